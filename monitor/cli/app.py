@@ -1,0 +1,29 @@
+"""The `srpm-monitor` command."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from monitor.cli import commands
+from monitor.errors import UserError
+
+app = typer.Typer(
+    help="Watch an image stream and alert when it changes.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Locals in a traceback could show a database password.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.callback()(lambda: None)
+for module in pkgutil.iter_modules(commands.__path__):
+    importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+
+
+def main() -> None:
+    try:
+        app()
+    except UserError as error:
+        sys.exit(f"srpm-monitor: {error}")

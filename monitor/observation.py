@@ -1,0 +1,51 @@
+"""What the charts are told about a frame, and about the baseline."""
+
+from dataclasses import dataclass, field
+
+from srpm.arrays import Float32
+
+
+@dataclass(frozen=True)
+class Vitals:
+    """The camera's health, measured before any correction."""
+
+    fingerprint: int  # Equal for frames with identical pixels; fits 63 bits.
+    brightness: float  # Mean value, in the file's units.
+    contrast: float  # Standard deviation over the image, in the file's units.
+    saturated_share: float
+    sharpness: float  # Fine detail relative to coarse; falls with blur, ignores gain.
+
+
+@dataclass(frozen=True)
+class Reading:
+    """ψ and score of the whole image or of one named region."""
+
+    psi: float
+    score: float  # Positive. About 1 in control, and proportional to a change's contrast.
+    peak: tuple[float, float] = (0.5, 0.5)  # Where the score peaks: shares of height and width.
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One frame. `whole` is None when it could not be judged."""
+
+    whole: Reading | None
+    vitals: Vitals | None = None
+    fault: str | None = None  # Why it was not judged, if the input is at fault: camera_moved.
+    p_different: float = 0.0
+    regions: dict[str, Reading] = field(default_factory=dict)
+    # Signed mean residual in the cells of a coarse grid over the image, as
+    # (channels, rows, columns). NaN where nothing is valid.
+    places: Float32 | None = None
+    light: float = 1.0  # The frame's brightness over the reference's, which was corrected away.
+
+
+@dataclass(frozen=True)
+class PhaseOne:
+    """The baseline frames, in order, each scored by a reference that did not see its block."""
+
+    observations: list[Observation]
+    blocks: list[int]
+    # How many times higher frames score when the fitted frames lie at the far end of the baseline
+    # than when as many lie around them. 1 for a scene that does not wander.
+    wander: float = 1.0

@@ -1,0 +1,1 @@
+"""From a decoded image to the planes that the model sees."""

@@ -1,0 +1,1 @@
+"""The spatial random partition model (sRPM) and perfect simulation, on arrays."""
