@@ -1,0 +1,64 @@
+"""The bytes of a frame, read once, so that what is hashed is what is decoded."""
+
+import errno
+import hashlib
+import stat
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from monitor.errors import FrameRejectedError
+from monitor.images.limits import check_file_size
+from monitor.images.names import companions, frame_name
+from monitor.images.settings import DEFAULT_READING, ReadSettings
+
+
+class StillChangingError(FrameRejectedError):
+    """A file was written to while it was read. A later try may succeed."""
+
+    def __init__(
+        self, reason: str = "the file changed while it was read", kind: str = "unreadable"
+    ) -> None:
+        super().__init__(reason, kind)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A frame's file and, in the order of `companions`, the name and bytes of the others."""
+
+    name: str
+    data: bytes = field(repr=False)
+    digest: str
+    companions: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
+
+
+def load(path: Path, settings: ReadSettings = DEFAULT_READING) -> Source:
+    """Read a frame and its companions. An OSError is left to the caller."""
+    paths = [path, *companions(path, settings)]
+    before = [file_state(each) for each in paths]
+    check_file_size(sum(size for size, *_ in before))
+    contents = []
+    for each, (size, *_) in zip(paths, before, strict=True):
+        with each.open("rb") as file:
+            contents.append(file.read(size))
+    if [file_state(each) for each in paths] != before:
+        raise StillChangingError
+    digest = hashlib.sha256()
+    for content in contents:
+        digest.update(len(content).to_bytes(8))
+        digest.update(content)
+    others = tuple(zip((each.name for each in paths[1:]), contents[1:], strict=True))
+    return Source(frame_name(path, settings), contents[0], digest.hexdigest()[:32], others)
+
+
+def file_state(path: Path) -> tuple[int, int, int, int]:
+    """Size first, then what else changes when a file is written or replaced."""
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
+        raise OSError(errno.EINVAL, "Not a regular file", str(path))
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def unreadable(error: OSError, frame: Path) -> FrameRejectedError:
+    """The rejection for an OSError, naming the file if it is a companion."""
+    companion = f": {error.filename}" if error.filename not in (None, str(frame)) else ""
+    return FrameRejectedError(f"{error.strerror or error}{companion}")
