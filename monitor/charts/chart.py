@@ -1,0 +1,154 @@
+"""What every chart is: limits set once from Phase I, and a pure step over its own memory."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from monitor.charts.settings import ChartSettings
+from monitor.observation import Observation, PhaseOne, Reading
+from monitor.settings import Preset
+from srpm.arrays import Float64
+
+# A change point lies at most this many judged frames back.
+HISTORY = 128
+# With fewer judged frames than this, Phase I counts as empty.
+FEWEST_FRAMES = 4
+# How far a peak's place reaches on each side, as a share of the image.
+PEAK_REACH = 1 / 32
+
+
+class Place(NamedTuple):
+    """A box in shares of the image's width and height."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @classmethod
+    def around(cls, peak: tuple[float, float]) -> Self:
+        row, column = peak
+        return cls(
+            max(column - PEAK_REACH, 0.0),
+            max(row - PEAK_REACH, 0.0),
+            min(column + PEAK_REACH, 1.0),
+            min(row + PEAK_REACH, 1.0),
+        )
+
+    def gap(self, other: "Place") -> float:
+        """The distance to another box along the axis that parts them most; negative on overlap."""
+        return max(
+            self.left - other.right,
+            other.left - self.right,
+            self.top - other.bottom,
+            other.top - self.bottom,
+        )
+
+
+class Onset(NamedTuple):
+    """How many judged frames ago a change began (0 is this frame), and the interval of that."""
+
+    likeliest: int = 0
+    earliest: int = 0
+    latest: int = 0
+
+
+class Statistic(NamedTuple):
+    """A chart's value and its upper limit."""
+
+    value: float
+    limit: float
+
+
+class Signal(NamedTuple):
+    """Evidence that keeps an episode open and, if `firing`, may raise one."""
+
+    chart: str
+    firing: bool
+    onset: Onset = Onset()
+    place: Place | None = None
+    region: str | None = None
+    # False when the evidence may come from anywhere, and `place` is only the best guess.
+    local: bool = True
+    kind: str = "change"
+
+
+class Verdict(NamedTuple):
+    memory: bytes
+    statistic: Statistic | None
+    signals: Sequence[Signal] = ()
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What a chart's limits are set from."""
+
+    phase_one: PhaseOne
+    settings: ChartSettings
+    preset: Preset
+
+    @property
+    def judged(self) -> list[Observation]:
+        judged = [each for each in self.phase_one.observations if each.whole is not None]
+        return judged if len(judged) >= FEWEST_FRAMES else []
+
+    def series(self, field: str, rate: float) -> list[tuple[str | None, Float64, float]]:
+        """For the image and each region: its name, Phase I values and part of the alarm rate."""
+        names = sorted({name for each in self.judged for name in each.regions})
+        found = []
+        for region in (None, *names):
+            readings = [reading_of(each, region) for each in self.judged]
+            values = np.array([getattr(each, field) for each in readings if each is not None])
+            part = 1.0 if not names else 0.5 if region is None else 0.5 / len(names)
+            if len(values) >= FEWEST_FRAMES:
+                found.append((region, values, rate * part))
+        return found
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+
+class Chart(Stored):
+    """A chart for changes. To add one, subclass this and name it in `limits.AnyChart`."""
+
+    # Its weight when the false-alarm budget is divided among the charts that apply.
+    weight: ClassVar[float]
+
+    name: str
+    region: str | None = None
+    limit: float
+
+    @property
+    def label(self) -> str:
+        return self.name if self.region is None else f"{self.name}:{self.region}"
+
+    @classmethod
+    @abstractmethod
+    def applies(cls, calibration: Calibration) -> bool:
+        """Whether a stream with this preset, these settings and this baseline runs the chart."""
+
+    @classmethod
+    @abstractmethod
+    def calibrate(cls, calibration: Calibration, rate: float) -> list[Self]:
+        """Charts that together raise at most `rate` false alerts a frame."""
+
+    def start(self) -> bytes:
+        """The memory before the first frame."""
+        return b""
+
+    @abstractmethod
+    def step(self, memory: bytes, observation: Observation) -> Verdict:
+        """Take in one judged frame."""
+
+    def rejects(self, observation: Observation) -> bool:
+        """Whether this frame, with no others to go by, is over the limit."""
+        return False
+
+
+def reading_of(observation: Observation, region: str | None) -> Reading | None:
+    return observation.whole if region is None else observation.regions.get(region)

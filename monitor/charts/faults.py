@@ -1,0 +1,110 @@
+"""Faults of the input: a camera that is black, saturated, frozen, moved, blurred or badly lit."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from monitor.charts.chart import Calibration, Onset, Signal, Statistic, Stored
+from monitor.observation import Observation
+
+# How many frames running must show a fault before it is raised.
+PATIENCE = {"frozen": 4, "blurred": 3, "light": 5}
+# After one of these, a frame says nothing about the scene.
+BLINDING = ("black", "saturated", "frozen")
+# A fault's limit lies at least this many deviations from the baseline's mean.
+DEVIATIONS = 5
+BLACK_CONTRAST = 0.1  # Of the baseline's lowest.
+SATURATED_SHARE = 0.4  # Of the pixels that the baseline leaves unsaturated.
+BLURRED_SHARPNESS = 0.7  # Of the baseline's lowest.
+# An open light or blur episode holds until the value is this much of the way back.
+HOLD = 0.9
+
+
+class FaultMemory(NamedTuple):
+    fingerprint: int | None
+    runs: dict[str, int]  # How many frames running have shown each fault.
+
+
+class FaultLimits(Stored):
+    """The defaults stand where the baseline has no Phase I to say more."""
+
+    black_contrast: float = 0.0
+    black_brightness: float | None = None
+    saturated_share: float = 0.98
+    sharpness: float = 0.0
+    dimmest: float | None = None
+    brightest: float | None = None
+
+    @classmethod
+    def calibrate(cls, calibration: Calibration) -> Self:
+        if calibration.preset in ("satellite", "radar"):
+            return cls(saturated_share=1.0)  # Snow, haze and seasons are not the sensor's faults.
+        tolerance = calibration.settings.light_tolerance
+        lights = np.array([each.light for each in calibration.judged] or [1.0])
+        limits = {
+            "dimmest": min(1 - tolerance, lights.mean() - 3 * lights.std(), lights.min()),
+            "brightest": max(1 + tolerance, lights.mean() + 3 * lights.std(), lights.max()),
+        }
+        if vitals := [each.vitals for each in calibration.judged if each.vitals]:
+            saturated = max(each.saturated_share for each in vitals)
+            sharpness = np.array([each.sharpness for each in vitals])
+            limits |= {
+                "black_contrast": BLACK_CONTRAST * min(each.contrast for each in vitals),
+                "black_brightness": min(each.brightness for each in vitals),
+                "saturated_share": saturated + SATURATED_SHARE * (1 - saturated),
+                "sharpness": min(
+                    BLURRED_SHARPNESS * sharpness.min(),
+                    sharpness.mean() - DEVIATIONS * sharpness.std(),
+                ),
+            }
+        return cls(**limits)
+
+    def blinded_by(self, observation: Observation) -> str | None:
+        """`black` or `saturated` if the frame is, else None."""
+        vitals = observation.vitals
+        if vitals is None:
+            return None
+        dark = self.black_brightness is None or vitals.brightness < self.black_brightness
+        flat = vitals.contrast <= self.black_contrast
+        if vitals.saturated_share > self.saturated_share and not (dark and vitals.brightness <= 0):
+            return "saturated"
+        return "black" if flat and dark else None
+
+    def step(
+        self, memory: FaultMemory, observation: Observation
+    ) -> tuple[FaultMemory, list[Signal]]:
+        shown = self._faults(observation, memory.fingerprint)
+        runs = {kind: memory.runs.get(kind, 0) + 1 for kind, beyond in shown.items() if beyond}
+        signals = []
+        for kind in shown:
+            run = runs.get(kind, 0)
+            firing = run >= PATIENCE.get(kind, 1)
+            if firing or kind != "frozen":
+                onset = Onset(*[max(run - 1, 0)] * 3)
+                signals.append(Signal(kind, firing, onset, local=False, kind=kind))
+        fingerprint = observation.vitals.fingerprint if observation.vitals else None
+        return FaultMemory(fingerprint, runs), signals
+
+    def statistics(self, observation: Observation) -> dict[str, Statistic]:
+        found = {}
+        if observation.whole and self.dimmest is not None and self.brightest is not None:
+            limit = self.dimmest if observation.light < 1 else self.brightest
+            found["light"] = Statistic(abs(observation.light - 1), abs(limit - 1))
+        return found
+
+    def _faults(self, observation: Observation, previous: int | None) -> dict[str, bool]:
+        """The faults that a frame shows: True beyond the limit, False when only close to it."""
+        if blinded := self.blinded_by(observation):
+            return {blinded: True}
+        shown = {}
+        vitals = observation.vitals
+        if vitals and vitals.fingerprint == previous:
+            shown["frozen"] = True
+        if observation.fault:
+            shown[observation.fault] = True
+        if vitals and vitals.sharpness * HOLD < self.sharpness:
+            shown["blurred"] = vitals.sharpness < self.sharpness
+        light = self.statistics(observation).get("light")
+        if light and light.value > HOLD * light.limit:
+            shown["light"] = light.value > light.limit
+        return shown

@@ -1,0 +1,113 @@
+"""Phase II: chart state as a pure fold over observations in acquisition order."""
+
+from array import array
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+from monitor.charts import episodes
+from monitor.charts.chart import HISTORY, Place, Signal, Statistic
+from monitor.charts.episodes import Episode
+from monitor.charts.faults import BLINDING, FaultMemory
+from monitor.charts.limits import Limits
+from monitor.charts.packing import pack, unpack
+from monitor.observation import Observation
+
+ID_BYTES = 8
+# Faults are raised within this many frames of their start.
+FAULT_HISTORY = 8
+
+
+@dataclass(frozen=True)
+class ChartState:
+    """All that the charts remember. It belongs to the limits that it was started with."""
+
+    memories: tuple[bytes, ...]
+    fault_memory: FaultMemory
+    episodes: tuple[Episode, ...] = ()  # The open ones.
+    judged_ids: bytes = b""  # Newest first, like `frame_ids`.
+    frame_ids: bytes = b""
+
+    def to_bytes(self) -> bytes:
+        blobs = [self.judged_ids, self.frame_ids, *self.memories]
+        return pack([self.fault_memory, self.episodes], blobs)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        (fault_memory, stored), (judged_ids, frame_ids, *memories) = unpack(data)
+        opened = tuple(_episode(fields) for fields in stored)
+        return cls(tuple(memories), FaultMemory(*fault_memory), opened, judged_ids, frame_ids)
+
+
+class Step(NamedTuple):
+    state: ChartState
+    alarm: bool  # Whether any episode is open after this frame.
+    in_control: bool  # Judged, and no alarm.
+    statistics: dict[str, Statistic]  # Only of the charts that took this frame in.
+    raised: list[Episode]
+    cleared: list[Episode]
+
+
+def start(limits: Limits) -> ChartState:
+    return ChartState(tuple(chart.start() for chart in limits.charts), FaultMemory(None, {}))
+
+
+def carry_over(state: ChartState, limits: Limits) -> ChartState:
+    """Start on new limits with the old episodes open: they clear once frames are in control.
+
+    To close them at once instead, clear `state.episodes` and use `start`.
+    """
+    return replace(state, memories=start(limits).memories, judged_ids=b"")
+
+
+def advance(state: ChartState, limits: Limits, observation: Observation, frame_id: int) -> Step:
+    """Take in one frame. Ids only name frames; they need not be consecutive or increasing."""
+    fault_memory, fault_signals = limits.faults.step(state.fault_memory, observation)
+    # A repeat of the last frame is no new evidence, even before it counts as a frozen camera.
+    blind = any(kind in fault_memory.runs for kind in BLINDING)
+    judged = observation.whole is not None and not blind
+    newest = array("q", [frame_id]).tobytes()
+    frame_ids = newest + state.frame_ids[: ID_BYTES * (FAULT_HISTORY - 1)]
+    memories, judged_ids = state.memories, state.judged_ids
+    statistics: dict[str, Statistic] = {}
+    change_signals: list[Signal] = []
+    if judged:
+        judged_ids = newest + judged_ids[: ID_BYTES * (HISTORY - 1)]
+        statistics = limits.faults.statistics(observation)
+        updated = []
+        for chart, memory in zip(limits.charts, memories, strict=True):
+            verdict = chart.step(memory, observation)
+            updated.append(verdict.memory)
+            change_signals += verdict.signals
+            if verdict.statistic:
+                statistics[chart.label] = verdict.statistic
+        memories = tuple(updated)
+
+    opened: list[Episode] = []
+    raised: list[Episode] = []
+    cleared: list[Episode] = []
+    if state.episodes or fault_signals or change_signals:
+        # An episode waits while frames cannot show whether its cause has gone.
+        seen = {signal.kind for signal in fault_signals}
+        if observation.vitals and not blind:
+            seen.update(BLINDING)
+        live = [each for each in state.episodes if judged or each.kind in seen]
+        opened = [each for each in state.episodes if each not in live]
+        for is_change, signals, ids in (
+            (False, fault_signals, frame_ids),
+            (True, change_signals, judged_ids),
+        ):
+            own = [each for each in live if (each.kind == "change") == is_change]
+            still_open, new, ended = episodes.update(own, signals, array("q", ids))
+            opened += still_open
+            raised += new
+            cleared += ended
+    state = ChartState(memories, fault_memory, tuple(opened), judged_ids, frame_ids)
+    return Step(state, bool(opened), judged and not opened, statistics, raised, cleared)
+
+
+def _episode(fields: list[Any]) -> Episode:
+    episode = Episode(*fields)
+    return episode._replace(
+        place=episode.place and Place(*episode.place),
+        footprint=tuple(Place(*place) for place in episode.footprint),
+    )

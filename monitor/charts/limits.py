@@ -1,0 +1,60 @@
+"""Phase I: from held-out baseline frames and one false-alarm budget to every chart's limits."""
+
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import Field
+
+from monitor.charts.chart import Calibration, Chart, Stored
+from monitor.charts.faults import FaultLimits
+from monitor.charts.paper_rule import PaperRule
+from monitor.charts.settings import ChartSettings
+from monitor.charts.shewhart import ScoreChart
+from monitor.observation import Observation, PhaseOne
+from monitor.settings import Preset
+
+AnyChart = ScoreChart | PaperRule
+
+
+class Limits(Stored):
+    """Everything that Phase II needs. `notes` are advice for the user, in whole sentences."""
+
+    format_version: Literal[1] = 1
+    frames_per_false_alarm: int
+    charts: tuple[Annotated[AnyChart, Field(discriminator="name")], ...]
+    faults: FaultLimits
+    notes: tuple[str, ...] = ()
+
+    @property
+    def by_chart(self) -> dict[str, float]:
+        """Each chart's limit, under the name that `Step.statistics` uses."""
+        return {chart.label: chart.limit for chart in self.charts}
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls.model_validate_json(data)
+
+
+def set_limits(phase_one: PhaseOne, settings: ChartSettings, preset: Preset) -> Limits:
+    """Divide the false-alarm budget among the charts that apply, and calibrate each."""
+    calibration = Calibration(phase_one, settings, preset)
+    budget = settings.budget(preset)
+    kinds: list[type[Chart]] = [kind for kind in get_args(AnyChart) if kind.applies(calibration)]
+    total = sum(kind.weight for kind in kinds) or 1.0
+    charts = [
+        chart
+        for kind in kinds
+        for chart in kind.calibrate(calibration, kind.weight / total / budget)
+    ]
+    return Limits(
+        frames_per_false_alarm=budget, charts=charts, faults=FaultLimits.calibrate(calibration)
+    )
+
+
+def is_different(limits: Limits, observation: Observation) -> bool:
+    """Judge one frame on its own. One that could not be judged does not pass either."""
+    if observation.whole is None or limits.faults.blinded_by(observation):
+        return True
+    return any(chart.rejects(observation) for chart in limits.charts)

@@ -1,0 +1,27 @@
+"""Guha and Qiu's rule as a chart: images differ when P(ψ > ψ*) > 0.5."""
+
+from typing import Literal, Self
+
+from monitor.charts.chart import Calibration, Chart, Signal, Statistic, Verdict
+from monitor.observation import Observation
+
+
+class PaperRule(Chart):
+    weight = 0.0  # Its limit is fixed, so the budget does not govern it.
+
+    name: Literal["paper_rule"] = "paper_rule"
+
+    @classmethod
+    def applies(cls, calibration: Calibration) -> bool:
+        return calibration.preset == "published" or calibration.settings.paper_rule
+
+    @classmethod
+    def calibrate(cls, calibration: Calibration, rate: float) -> list[Self]:
+        return [cls(limit=0.5)]
+
+    def step(self, memory: bytes, observation: Observation) -> Verdict:
+        signals = [Signal(self.name, True, local=False)] if self.rejects(observation) else []
+        return Verdict(memory, Statistic(observation.p_different, self.limit), signals)
+
+    def rejects(self, observation: Observation) -> bool:
+        return bool(observation.p_different > self.limit)

@@ -1,0 +1,66 @@
+"""A Shewhart chart on `score`, for the single bad part."""
+
+from typing import Literal, Self
+
+import numpy as np
+
+from monitor.charts.chart import (
+    Calibration,
+    Chart,
+    Place,
+    Signal,
+    Statistic,
+    Verdict,
+    reading_of,
+)
+from monitor.charts.onset import estimate_onset, remember
+from monitor.charts.tails import SMALLEST_SPREAD, upper_limit
+from monitor.observation import Observation
+
+# Without a Phase I, the score comes scaled for this limit.
+FIXED_LIMIT = 1.5
+# An episode stays open while the score is this far along from the centre to the limit.
+HOLD = 0.7
+
+
+class ScoreChart(Chart):
+    weight = 0.7
+
+    name: Literal["score"] = "score"
+    centre: float = 1.0
+    spread: float = 0.1
+
+    @classmethod
+    def applies(cls, calibration: Calibration) -> bool:
+        return calibration.preset != "published"
+
+    @classmethod
+    def calibrate(cls, calibration: Calibration, rate: float) -> list[Self]:
+        wander = max(calibration.phase_one.wander, 1.0)
+        charts = [
+            cls(
+                region=region,
+                limit=upper_limit(scores, part) * wander,
+                centre=float(np.median(scores)),
+                spread=max(float(scores.std()), SMALLEST_SPREAD),
+            )
+            for region, scores, part in calibration.series("score", rate)
+        ]
+        return charts or [cls(limit=FIXED_LIMIT)]
+
+    def step(self, memory: bytes, observation: Observation) -> Verdict:
+        reading = reading_of(observation, self.region)
+        if reading is None:
+            return Verdict(memory, None)
+        memory = remember(memory, reading.score)
+        statistic = Statistic(reading.score, self.limit)
+        if reading.score <= self.centre + HOLD * (self.limit - self.centre):
+            return Verdict(memory, statistic)
+        onset = estimate_onset(memory, self.centre, self.spread)
+        firing = reading.score > self.limit
+        signal = Signal(self.name, firing, onset, Place.around(reading.peak), self.region)
+        return Verdict(memory, statistic, [signal])
+
+    def rejects(self, observation: Observation) -> bool:
+        reading = reading_of(observation, self.region)
+        return reading is not None and bool(reading.score > self.limit)

@@ -1,0 +1,60 @@
+"""Limits far beyond the range of a short, skewed and autocorrelated sample."""
+
+import numpy as np
+from scipy.optimize import brentq
+
+from srpm.arrays import Float64
+
+TAIL_SHARE = 0.3
+# The generalised Pareto shape: 0 is the exponential tail of a Gumbel maximum, and more is heavier.
+# Lighter tails are ruled out, since a short sample that suggests one cannot be trusted that far.
+SHAPES = np.linspace(0.001, 0.6, 31)[:, None]
+SHAPE_PRIOR_MEAN = 0.05
+RELATIVE_SCALES = np.geomspace(0.1, 10, 93)[None, :]
+# A sample without spread is taken to vary by this share of its level.
+SMALLEST_SPREAD = 0.02
+
+
+def correlation_time(values: Float64) -> float:
+    """How many frames carry one frame's worth of information: 1 + 2 Σ autocorrelations.
+
+    The sum runs over ranks, so that one outlier does not hide the rest, and stops at the first
+    lag that is within noise of zero.
+    """
+    count = len(values)
+    ranks = np.searchsorted(np.sort(values), values).astype(np.float64)
+    ranks -= ranks.mean()
+    total = 1.0
+    for lag in range(1, count // 4 if ranks.any() else 0):
+        correlation = float(ranks[lag:] @ ranks[:-lag] / (ranks @ ranks))
+        if correlation < count**-0.5:
+            break
+        total += 2 * correlation
+    return total
+
+
+def upper_limit(values: Float64, rate: float) -> float:
+    """The level that a new value exceeds with posterior predictive probability `rate`.
+
+    The largest values are given a generalised Pareto tail. Averaging over its scale and shape is
+    what allows for the error of estimation: the fewer independent values, the higher the limit.
+    """
+    ordered = np.sort(values)
+    count = max(round(TAIL_SHARE * len(values)), min(len(values) - 1, 10))
+    threshold = float(ordered[-count - 1])
+    excesses = ordered[-count:] - threshold
+    excesses += max(SMALLEST_SPREAD * abs(threshold) - excesses.mean(), 1e-12)
+    scales = RELATIVE_SCALES * excesses.mean()
+
+    growth = np.log1p((SHAPES / scales)[..., None] * excesses).sum(axis=-1)
+    likelihood = -count * np.log(scales) - (1 + 1 / SHAPES) * growth
+    # Extremes cluster less than the bulk of a series does.
+    independent = max(count / correlation_time(values) ** 0.5, min(count, 3))
+    posterior = likelihood * independent / count - SHAPES / SHAPE_PRIOR_MEAN
+    weights = np.exp(posterior - posterior.max())
+    weights *= count / len(values) / weights.sum()
+
+    def surplus(excess: float) -> float:
+        return float((weights * (1 + SHAPES * excess / scales) ** (-1 / SHAPES)).sum()) - rate
+
+    return threshold + float(brentq(surplus, 0, 1e12 * excesses.mean()))
