@@ -7,12 +7,14 @@ from pydantic import Field
 from monitor.charts.chart import Calibration, Chart, Stored
 from monitor.charts.faults import FaultLimits
 from monitor.charts.paper_rule import PaperRule
+from monitor.charts.places import PlacesChart
+from monitor.charts.psi import PsiChart
 from monitor.charts.settings import ChartSettings
 from monitor.charts.shewhart import ScoreChart
 from monitor.observation import Observation, PhaseOne
 from monitor.settings import Preset
 
-AnyChart = ScoreChart | PaperRule
+AnyChart = ScoreChart | PlacesChart | PsiChart | PaperRule
 
 
 class Limits(Stored):

@@ -1,0 +1,175 @@
+"""CUSUMs by place, for a stain or drift that is too faint for any one frame.
+
+Every window of cells has an upward and a downward sum, in units of its long-run deviation. A
+window that crosses the limit becomes a *watch*: the sums around it rest, and a CUSUM in the other
+direction tests whether its shift has ended. So the end of a fault shows as quickly as its start
+did, however long it lasted.
+"""
+
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.charts.chart import (
+    HISTORY,
+    Calibration,
+    Chart,
+    Onset,
+    Place,
+    Signal,
+    Statistic,
+    Verdict,
+)
+from monitor.charts.cusum import cusum, cusum_limit
+from monitor.charts.windows import Windows, long_run_deviations, window_sums, windows_of
+from monitor.observation import Observation
+from srpm.arrays import Float32
+from srpm.kernels.jit import kernel
+
+FEWEST_FRAMES = 12
+ALLOWANCE = 1.0
+# No frame adds more than this share of the limit, so one or two bad parts are not a lasting shift.
+LARGEST_STEP = 0.36
+# The log likelihood ratio at which a watched shift has ended.
+ENDED = 9.0
+LEVEL_SMOOTHING = 0.1
+# The change point is when the sum last stood below the first of these shares of the limit. The
+# other two bound its interval.
+ONSET_MARKS = (0.15, 0.0, 0.4)
+# The memory holds every window's sum (float32), then its three ages (a byte each), then watches.
+WINDOW_BYTES = 7
+
+
+class Watch(NamedTuple):
+    window: float
+    level: float  # The shift, signed.
+    doubt: float  # The evidence that it has ended.
+
+
+class PlacesChart(Chart):
+    weight = 0.2
+
+    name: Literal["places"] = "places"
+    shape: tuple[int, int, int]
+    allowance: float
+    centres: bytes  # float32, by cell.
+    gains: bytes  # float32, by window: one over the long-run deviation, or 0 if there is none.
+
+    @classmethod
+    def applies(cls, calibration: Calibration) -> bool:
+        seen = sum(each.places is not None for each in calibration.judged)
+        return calibration.preset == "camera" and seen >= FEWEST_FRAMES
+
+    @classmethod
+    def calibrate(cls, calibration: Calibration, rate: float) -> list[Self]:
+        grids = [each.places for each in calibration.judged if each.places is not None]
+        cells = np.array(grids, dtype=np.float32)
+        windows = windows_of(cells.shape[1:])
+        known = np.ma.masked_invalid(cells)
+        centres = known.mean(axis=0).astype("<f4").filled(np.nan)
+        centres[known.count(axis=0) < len(cells) / 2] = np.nan
+        centres.flags.writeable = False  # As in `step`, so that the kernel compiles once.
+        sums = np.array([window_sums(each, centres, windows) for each in cells], float)
+        gains = np.zeros(len(windows), "<f4")
+        for channel, side in np.unique(windows[:, [0, 3]], axis=0):
+            alike = (windows[:, 0] == channel) & (windows[:, 3] == side) & (sums.std(axis=0) > 1e-6)
+            if alike.any():
+                gains[alike] = 1 / long_run_deviations(sums[:, alike])
+        gains /= max(calibration.phase_one.wander, 1.0)
+        # A short baseline leaves the centres so unsure that the allowance must cover their error.
+        allowance = max(ALLOWANCE, 8 / len(cells) ** 0.5)
+        limit = max(cusum_limit(allowance, rate / (2 * len(windows)), len(cells)), 4 * allowance)
+        return [
+            cls(
+                limit=limit,
+                shape=cells.shape[1:],
+                allowance=allowance,
+                centres=centres.tobytes(),
+                gains=gains.tobytes(),
+            )
+        ]
+
+    def start(self) -> bytes:
+        return bytes(WINDOW_BYTES * len(windows_of(self.shape)))
+
+    def step(self, memory: bytes, observation: Observation) -> Verdict:
+        if observation.places is None or observation.places.shape != self.shape:
+            return Verdict(memory, None)
+        windows = windows_of(self.shape)
+        count = len(windows)
+        sums = np.frombuffer(memory, "<f4", count).copy()
+        ages = np.frombuffer(memory, "u1", 3 * count, 4 * count).reshape(3, count).copy()
+        cells = np.ascontiguousarray(observation.places, np.float32)
+        shifts = window_sums(cells, np.frombuffer(self.centres, "<f4").reshape(self.shape), windows)
+        shifts *= np.frombuffer(self.gains, "<f4")
+        highest = _accumulate(sums, ages, shifts, self.allowance, self.limit)
+
+        watches, signals = [], []
+        for stored in (
+            np.frombuffer(memory, "<f4", offset=WINDOW_BYTES * count).reshape(-1, 3).tolist()
+        ):
+            watch = self._follow(Watch(*stored), shifts)
+            _rest(sums, ages, windows, int(watch.window))
+            if watch.doubt < ENDED:
+                watches.append(watch)
+                signals.append(Signal(self.name, False, place=self._place(int(watch.window))))
+        while highest > self.limit and (over := abs(sums) > self.limit).any():
+            window = int(np.argmax(np.where(over, abs(shifts), -1)))
+            likeliest, earliest, latest = (int(age) - 1 for age in ages[:, window])
+            level = self.allowance + abs(sums[window]) / (likeliest + 1)
+            watches.append(Watch(window, np.copysign(level, sums[window]), 0.0))
+            onset = Onset(likeliest, earliest + 1, latest)
+            signals.append(Signal(self.name, True, onset, self._place(window)))
+            _rest(sums, ages, windows, window)
+        memory = sums.tobytes() + ages.tobytes() + np.array(watches, "<f4").tobytes()
+        value = max([highest, *(self.limit + ENDED - watch.doubt for watch in watches)])
+        return Verdict(memory, Statistic(value, self.limit), signals)
+
+    def _follow(self, watch: Watch, shifts: Float32) -> Watch:
+        sign, level = np.sign(watch.level), abs(watch.level)
+        ceiling = self.allowance + LARGEST_STEP * self.limit
+        shift = min(sign * float(shifts[int(watch.window)]), ceiling)
+        doubt = max(watch.doubt + level * (level / 2 - shift), 0.0)
+        level = max(level + LEVEL_SMOOTHING * (shift - level), 1.5 * self.allowance)
+        return Watch(watch.window, sign * level, doubt)
+
+    def _place(self, window: int) -> Place:
+        _, rows, columns = self.shape
+        _, top, left, side = windows_of(self.shape)[window].tolist()
+        return Place(left / columns, top / rows, (left + side) / columns, (top + side) / rows)
+
+
+@kernel
+def _accumulate(
+    sums: Float32, ages: NDArray[np.uint8], shifts: Float32, allowance: float, limit: float
+) -> float:
+    """Step every window's sum and the ages of its marks, in place. Returns the highest sum.
+
+    One signed number holds the larger of the two directions; the other is all but always zero.
+    """
+    ceiling = allowance + LARGEST_STEP * limit
+    highest = 0.0
+    for index in range(len(sums)):
+        shift = min(max(shifts[index], -ceiling), ceiling)
+        upward = cusum(max(sums[index], 0.0), shift, allowance)
+        downward = cusum(max(-sums[index], 0.0), -shift, allowance)
+        sums[index] = upward if upward >= downward else -downward
+        highest = max(highest, upward, downward)
+    for mark in range(len(ONSET_MARKS)):
+        height = ONSET_MARKS[mark] * limit
+        for index in range(len(sums)):
+            older = min(ages[mark, index] + 1, HISTORY)
+            ages[mark, index] = older if abs(sums[index]) > height else 0
+    return highest
+
+
+@kernel
+def _rest(sums: Float32, ages: NDArray[np.uint8], windows: Windows, watched: int) -> None:
+    """Zero the windows, in every channel, that overlap or touch a watched one."""
+    top, left, side = windows[watched, 1], windows[watched, 2], windows[watched, 3]
+    for index in range(len(windows)):
+        reach = windows[index, 3]
+        if -reach <= windows[index, 1] - top <= side and -reach <= windows[index, 2] - left <= side:
+            sums[index] = 0
+            ages[:, index] = 0
