@@ -1,0 +1,104 @@
+"""The steps of blocked Gibbs sampling that every sampler shares."""
+
+import math
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from srpm.arrays import Array, Float32, Float64
+from srpm.kernels.conjugate import draw_gaussian, observe
+from srpm.kernels.elementary import exp
+from srpm.kernels.jit import inline, kernel
+from srpm.kernels.lanes import LANES, Lanes, fill, less_bits, load, maximum, store, where_less
+from srpm.kernels.random import gamma
+from srpm.mixture import NO_CLUSTER, Mixture, Points
+
+# Keeps a log weight finite when a gamma variate of tiny shape underflows.
+LEAST_PEAK = 1e-300
+
+
+@inline
+def squared_distance(points: Float32, block: int, whitening: Float32, cluster: int) -> Lanes:
+    """The squared Mahalanobis distance of a block's points from a cluster."""
+    total = fill(0.0)
+    for row in range(points.shape[1]):
+        whitened = fill(whitening[cluster, row, 0])
+        for column in range(row + 1):
+            whitened += load(points, (block, column)) * whitening[cluster, row, column + 1]
+        total += whitened * whitened
+    return total
+
+
+@inline
+def log_density(points: Points, block: int, mixture: Mixture, cluster: int) -> Lanes:
+    """log(w_k N(s | θ_k) N(z | θ_k)) for a block's points."""
+    distance = squared_distance(points.location, block, mixture.location.whitening, cluster)
+    distance += squared_distance(points.intensity, block, mixture.intensity.whitening, cluster)
+    return mixture.log_peak[cluster] - 0.5 * distance
+
+
+@inline
+def draw_candidate(scores: Float32, count: int, chance: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """Draw one of the first `count` rows of log `scores` in each lane, overwriting them.
+
+    Returns the row, the greatest score, and the sum of exp(score − greatest).
+    """
+    greatest = load(scores, 0)
+    for row in range(1, count):
+        greatest = maximum(load(scores, row), greatest)
+    total = fill(0.0)
+    for row in range(count):
+        total += exp(load(scores, row) - greatest)
+        store(scores, row, total)
+    target = chance * total
+    chosen = fill(0.0)
+    for row in range(count - 1):
+        chosen = where_less(load(scores, row), target, row + 1, chosen)
+    return chosen, greatest, total
+
+
+@inline
+def _count_point(
+    points: Points, at: tuple[int, int], mixture: Mixture, cluster: int, sign: int
+) -> None:
+    if cluster != NO_CLUSTER:
+        mixture.members[cluster] += sign
+        observe(mixture.location.natural, cluster, points.location, at, float(sign))
+        observe(mixture.intensity.natural, cluster, points.intensity, at, float(sign))
+
+
+@kernel
+def relabel(points: Points, mixture: Mixture, labels: Array, new_labels: Array) -> None:
+    """Copy `new_labels` to `labels`, and move the points that change between the posteriors."""
+    for block in range(len(labels)):
+        step = load(new_labels, block) - load(labels, block)
+        changed = less_bits(0.0, step * step)
+        changed &= ~np.uint64(0) >> np.uint64(LANES - points.filled[block])
+        while changed:
+            lane = np.int64(trailing_zeros(changed))
+            changed &= changed - np.uint64(1)
+            _count_point(points, (block, lane), mixture, labels[block, lane], -1)
+            _count_point(points, (block, lane), mixture, new_labels[block, lane], 1)
+            labels[block, lane] = new_labels[block, lane]
+
+
+@inline
+def new_workspace(mixture: Mixture) -> Float64:
+    side = max(mixture.location.natural.shape[1], mixture.intensity.natural.shape[1]) + 1
+    return np.empty((side, side))
+
+
+@kernel
+def draw_parameters(mixture: Mixture, first: Array, stream: Array) -> None:
+    """Draw weights and both Gaussians. Clusters first[g] to first[g + 1] share out weight one."""
+    work = new_workspace(mixture)
+    for group in range(len(first) - 1):
+        total = 0.0
+        for cluster in range(first[group], first[group + 1]):
+            weight = gamma(stream, mixture.mass[cluster] + mixture.members[cluster])
+            total += weight
+            weight *= draw_gaussian(mixture.location, cluster, stream, work)
+            weight *= draw_gaussian(mixture.intensity, cluster, stream, work)
+            mixture.log_peak[cluster] = math.log(weight + LEAST_PEAK)
+        for cluster in range(first[group], first[group + 1]):
+            mixture.log_peak[cluster] -= math.log(total)

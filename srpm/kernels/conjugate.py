@@ -1,0 +1,97 @@
+"""Updates of and draws from NIW distributions in the natural form of `srpm.niw`.
+
+The Cholesky factor of a natural matrix holds √κ, √κ μ and the factor of Σ, so its inverse takes
+[1, x] to [1/√κ, x whitened]. Bartlett's triangle times that inverse is a draw of the Gaussian.
+"""
+
+import math
+
+from srpm.arrays import Array, Float32, Float64
+from srpm.kernels.jit import inline
+from srpm.kernels.random import gamma, normal
+from srpm.niw import Gaussians
+
+# Rounding may leave nothing of a pivot when channels are copies of each other.
+LEAST_PIVOT_SHARE = 1e-13
+
+
+@inline
+def observe(
+    natural: Float64, cluster: int, points: Float32, at: tuple[int, int], sign: float
+) -> None:
+    """Add the point at (block, lane) to a cluster, or with sign −1 take it out."""
+    block, lane = at
+    natural[cluster, 0, 0] += sign
+    for row in range(points.shape[1]):
+        signed = sign * points[block, row, lane]
+        natural[cluster, row + 1, 0] += signed
+        for column in range(row + 1):
+            natural[cluster, row + 1, column + 1] += signed * points[block, column, lane]
+
+
+@inline
+def factorise(natural: Float64, cluster: int, factor: Float64) -> None:
+    """Write the Cholesky factor to the top left of `factor`, with its diagonal inverted."""
+    for row in range(natural.shape[1]):
+        for column in range(row + 1):
+            rest = natural[cluster, row, column]
+            for inner in range(column):
+                rest -= factor[row, inner] * factor[column, inner]
+            if column < row:
+                factor[row, column] = rest * factor[column, column]
+            else:
+                least = LEAST_PIVOT_SHARE * natural[cluster, row, row]
+                factor[row, row] = 1 / math.sqrt(max(rest, least))
+
+
+@inline
+def _solve_row(factor: Float64, whitening: Float32, cluster: int, axis: int) -> float:
+    """Divide the last row of `factor` by the triangle above it, to give a row of `whitening`."""
+    last = len(factor) - 1
+    for column in range(axis + 1, -1, -1):
+        rest = factor[last, column]
+        for inner in range(column + 1, axis + 2):
+            rest -= factor[last, inner] * factor[inner, column]
+        factor[last, column] = rest * factor[column, column]
+        whitening[cluster, axis, column] = factor[last, column]
+    return float(factor[last, axis + 1])
+
+
+@inline
+def draw_gaussian(gaussians: Gaussians, cluster: int, stream: Array, work: Float64) -> float:
+    """Draw a cluster's Gaussian and return the determinant of its whitening.
+
+    `work` is square, with a side at least two more than the dimension.
+    """
+    natural, nu_less_kappa, whitening = gaussians
+    dimensions = whitening.shape[1]
+    nu = nu_less_kappa[cluster] + natural[cluster, 0, 0]
+    factorise(natural, cluster, work)
+    determinant = 1.0
+    for axis in range(dimensions):
+        for column in range(axis + 1):
+            work[-1, column] = normal(stream)
+        work[-1, axis + 1] = math.sqrt(2 * gamma(stream, (nu - dimensions + 1 + axis) / 2))
+        determinant *= _solve_row(work, whitening, cluster, axis)
+    return determinant
+
+
+@inline
+def set_predictive(gaussians: Gaussians, cluster: int, work: Float64) -> tuple[float, float]:
+    """Set the whitening for the Student-t predictive and return its (constant, power).
+
+    The log density is constant − power · log(1 + |whitened x|²), less the (2π)^(−d/2) that the
+    samplers leave out of every density.
+    """
+    natural, nu_less_kappa, whitening = gaussians
+    dimensions = whitening.shape[1]
+    kappa = natural[cluster, 0, 0]
+    power = (nu_less_kappa[cluster] + kappa + 1) / 2
+    factorise(natural, cluster, work)
+    constant = math.lgamma(power) - math.lgamma(power - dimensions / 2)
+    for axis in range(dimensions):
+        for column in range(axis + 1):
+            work[-1, column] = 0.0
+        work[-1, axis + 1] = math.sqrt(kappa / (kappa + 1))
+        constant += math.log(math.sqrt(2.0) * _solve_row(work, whitening, cluster, axis))
+    return constant, power

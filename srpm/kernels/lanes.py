@@ -1,0 +1,162 @@
+"""A numba type for 64 float32 numbers that stay in vector registers.
+
+The samplers loop over dimensions and clusters, whose counts are known only at run time. Left to
+the loop vectoriser, each step of those loops would be a pass over memory. With this type it is
+a few instructions, which LLVM fits to whatever vector width the processor has.
+
+Lanes add, subtract, multiply and divide, with each other and with plain numbers. They are loaded
+from and stored to arrays whose last axis has length LANES. They exist only in compiled code.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 64
+FLOATS = ir.VectorType(ir.FloatType(), LANES)
+INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+
+Lanes = Any
+
+
+class LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+LANES_TYPE = LanesType()
+register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
+
+
+def splat(builder: Any, scalar: Any, width: int = LANES) -> Any:
+    """Emit a vector that repeats one scalar."""
+    empty = ir.Constant(ir.VectorType(scalar.type, width), ir.Undefined)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), width)(None))
+
+
+def _operation(emit: Callable[..., Any], result: Any = LANES_TYPE) -> Any:
+    """Make a numba function of `emit(builder, *vectors)`. Plain numbers fill every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands = cgutils.unpack_tuple(builder, arguments[0])
+        vectors = [
+            value
+            if kind == LANES_TYPE
+            else splat(builder, context.cast(builder, value, kind, types.float32))
+            for value, kind in zip(operands, signature.args[0], strict=True)
+        ]
+        return emit(builder, *vectors)
+
+    def declare(_context: Any, *operands: Any) -> Any:
+        return result(types.StarArgTuple.from_types(operands)), generate
+
+    return intrinsic(declare)
+
+
+def _overload_arithmetic(symbols: tuple[Any, ...], instruction: str) -> None:
+    apply = _operation(
+        lambda builder, *pair: getattr(builder, instruction)(*pair, flags=["contract"])
+    )
+
+    def choose(left: Any, right: Any) -> Any:
+        def compute(left: Any, right: Any) -> Any:
+            return apply(left, right)
+
+        return compute if LANES_TYPE in (left, right) else None
+
+    for symbol in symbols:
+        overload(symbol, jit_options={"forceinline": True})(choose)
+
+
+_overload_arithmetic((operator.add, operator.iadd), "fadd")
+_overload_arithmetic((operator.sub, operator.isub), "fsub")
+_overload_arithmetic((operator.mul, operator.imul), "fmul")
+_overload_arithmetic((operator.truediv,), "fdiv")
+
+
+def _call(builder: Any, name: str, result: Any, vector: Any) -> Any:
+    kind = ir.FunctionType(result, [FLOATS])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, [vector], fastmath=["nnan"])
+
+
+def _where_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
+
+
+def _less_bits(builder: Any, left: Any, right: Any) -> Any:
+    return builder.bitcast(builder.fcmp_ordered("<", left, right), ir.IntType(LANES))
+
+
+def _power_of_two(builder: Any, whole: Any) -> Any:
+    biased = builder.add(builder.fptosi(whole, INTEGERS), INTEGERS(127))
+    return builder.bitcast(builder.shl(biased, INTEGERS(23)), FLOATS)
+
+
+def _exponent(builder: Any, positive: Any) -> Any:
+    biased = builder.lshr(builder.bitcast(positive, INTEGERS), INTEGERS(23))
+    return builder.sitofp(builder.sub(biased, INTEGERS(127)), FLOATS)
+
+
+fill = _operation(lambda _builder, number: number)
+where_less = _operation(_where_less)
+# Both give their second argument where the first is NaN.
+minimum = _operation(lambda builder, one, other: _where_less(builder, one, other, one, other))
+maximum = _operation(lambda builder, one, other: _where_less(builder, other, one, one, other))
+floor = _operation(lambda builder, vector: _call(builder, "floor", FLOATS, vector))
+# Bit i is set where lane i of the first argument is less than that of the second.
+less_bits = _operation(_less_bits, types.uint64)
+smallest = _operation(
+    lambda builder, vector: _call(builder, "vector.reduce.fmin", ir.FloatType(), vector),
+    types.float32,
+)
+power_of_two = _operation(_power_of_two)
+binary_exponent = _operation(_exponent)
+
+
+def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Point at array[index], a row of LANES numbers. Indices are not checked or wrapped."""
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    several = isinstance(index_type, types.BaseTuple)
+    values = cgutils.unpack_tuple(builder, arguments[1]) if several else [arguments[1]]
+    kinds = index_type if several else [index_type]
+    index = [context.cast(builder, *pair, types.intp) for pair in zip(values, kinds, strict=True)]
+    shape = cgutils.unpack_tuple(builder, array.shape)
+    row = index[0]
+    for length, position in zip(shape[1:-1], index[1:], strict=True):
+        row = builder.add(builder.mul(row, length), position)
+    kind = ir.VectorType(context.get_data_type(array_type.dtype), LANES)
+    return builder.gep(builder.bitcast(array.data, kind.as_pointer()), [row])
+
+
+def _declare_load(_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        row = builder.load(_row_pointer(context, builder, signature, arguments), align=1)
+        return row if array.dtype == types.float32 else builder.sitofp(row, FLOATS)
+
+    return (LANES_TYPE(array, index), generate) if _holds_lanes(array) else None
+
+
+def _declare_store(_context: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        row = arguments[2]
+        if array.dtype != types.float32:
+            row = builder.fptosi(row, ir.VectorType(context.get_data_type(array.dtype), LANES))
+        builder.store(row, _row_pointer(context, builder, signature, arguments), align=1)
+
+    return (types.void(array, index, lanes), generate) if _holds_lanes(array) else None
+
+
+def _holds_lanes(array: Any) -> bool:
+    return bool(array.layout == "C" and array.dtype in (types.float32, *types.signed_domain))
+
+
+load = intrinsic(_declare_load)
+store = intrinsic(_declare_store)

@@ -1,0 +1,79 @@
+"""A partition to start a chain from, and one to sum a chain up."""
+
+import numpy as np
+
+from srpm.arrays import Array, Float32
+from srpm.kernels.jit import inline, kernel
+from srpm.kernels.lanes import LANES, Lanes, fill, load, minimum, store, where_less
+from srpm.kernels.random import uniform
+from srpm.mixture import Points
+
+
+@inline
+def _distance_from(points: Float32, block: int, seed_block: int, seed_lane: int) -> Lanes:
+    total = fill(0.0)
+    for axis in range(points.shape[1]):
+        step = load(points, (block, axis)) - points[seed_block, axis, seed_lane]
+        total += step * step
+    return total
+
+
+@kernel
+def scatter_seeds(
+    points: Points, labels: Array, blocks: tuple[int, int], clusters: tuple[int, int], stream: Array
+) -> None:
+    """Share out the points whose label is in the range `clusters`, around k-means++ seeds."""
+    first, stop = blocks
+    # Points that take no part are at distance zero, so no seed is nearer and none is picked.
+    nearest = np.zeros((stop - first, LANES), np.float32)
+    for block in range(first, stop):
+        for lane in range(points.filled[block]):
+            if clusters[0] <= labels[block, lane] < clusters[1]:
+                nearest[block - first, lane] = 1e30
+    for cluster in range(clusters[0], clusters[1]):
+        total, seed = 0.0, -1
+        for distance in nearest.reshape(-1):
+            total += distance
+        rest = total * uniform(stream)
+        for index, distance in enumerate(nearest.reshape(-1)):
+            rest -= distance
+            if rest < 0:
+                seed = index
+                break
+        if seed < 0:
+            return
+        seed_block, seed_lane = first + seed // LANES, seed % LANES
+        for block in range(first, stop):
+            new = _distance_from(points.location, block, seed_block, seed_lane)
+            new += _distance_from(points.intensity, block, seed_block, seed_lane)
+            old = load(nearest, block - first)
+            store(labels, block, where_less(new, old, cluster, load(labels, block)))
+            store(nearest, block - first, minimum(new, old))
+
+
+@kernel
+def least_squares_draw(draws: Array, clusters: int) -> int:
+    """Dahl's estimate: the row of labels whose adjacency matrix is nearest the mean of all.
+
+    The inner product of two adjacency matrices is the sum of squares of the draws' contingency
+    table, so no matrix over pairs of points is formed.
+    """
+    count, points = draws.shape
+    loss = np.zeros(count, np.int64)
+    table = np.zeros((clusters, clusters), np.int64)
+    for one in range(count):
+        for other in range(one + 1):
+            for point in range(points):
+                table[draws[one, point], draws[other, point]] += 1
+            product = 0
+            for row in range(clusters):
+                for column in range(clusters):
+                    product += table[row, column] ** 2
+                    table[row, column] = 0
+            loss[one] -= 2 * product
+            loss[other] += count * product if other == one else -2 * product
+    best = 0
+    for one in range(count):
+        if loss[one] < loss[best]:
+            best = one
+    return best

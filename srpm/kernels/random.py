@@ -1,0 +1,123 @@
+"""Counter-based random numbers: SplitMix64, read at any position.
+
+A number is a function of (key, counter), so coupling from the past can read the same numbers again
+without storing them, and no result depends on the order of the work. A *stream* is an array of
+(key, next counter), for draws that use up a varying count of numbers.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from srpm.arrays import Array
+from srpm.kernels.jit import inline, kernel
+from srpm.kernels.lanes import FLOATS, INTEGERS, LANES, LANES_TYPE, splat
+
+WORD = ir.IntType(64)
+
+
+def new_stream(seed: int, *purpose: int) -> Array:
+    """Start the stream of `seed` for one purpose, such as a tile or a chain."""
+    key = np.random.SeedSequence(seed, spawn_key=purpose).generate_state(1, np.uint64)
+    return np.array([key.view(np.int64)[0], 0])
+
+
+def _split_mix(builder: Any, key: Any, counter: Any) -> Any:
+    constant = key.type
+    state = builder.add(key, builder.mul(counter, constant(0x9E3779B97F4A7C15)))
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        state = builder.xor(state, builder.lshr(state, constant(shift)))
+        state = builder.mul(state, constant(factor))
+    return builder.xor(state, builder.lshr(state, constant(31)))
+
+
+def _declare_bits(_context: Any, key: Any, counter: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return _split_mix(builder, *arguments)
+
+    return types.int64(types.int64, types.int64), generate
+
+
+def _declare_lanes(_context: Any, key: Any, counter: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        words = LANES // 2
+        first = splat(builder, builder.mul(arguments[1], WORD(words)), words)
+        counters = builder.add(first, first.type(list(range(words))))
+        bits = _split_mix(builder, splat(builder, arguments[0], words), counters)
+        odd = builder.or_(builder.lshr(builder.bitcast(bits, INTEGERS), INTEGERS(8)), INTEGERS(1))
+        return builder.fmul(builder.sitofp(odd, FLOATS), FLOATS(2.0**-24))
+
+    return LANES_TYPE(types.int64, types.int64), generate
+
+
+# 64 random bits of (key, counter), which also serve as a further key.
+random_bits = intrinsic(_declare_bits)
+# Lanes of (key, counter), uniform strictly between 0 and 1.
+uniform_lanes = intrinsic(_declare_lanes)
+
+
+@inline
+def uniform_at(key: int, counter: int) -> float:
+    """A float64, uniform strictly between 0 and 1."""
+    return float(((random_bits(key, counter) >> 11) | 1) * 2.0**-53 + 0.5)
+
+
+@inline
+def next_key(stream: Array) -> int:
+    stream[1] += 1
+    key: int = random_bits(stream[0], stream[1])
+    return key
+
+
+@inline
+def uniform(stream: Array) -> float:
+    return uniform_at(next_key(stream), 0)
+
+
+@kernel
+def normal_of(key: int) -> float:
+    """A standard normal, by the ratio of uniforms with Leva's quadratic bounds."""
+    counter = 0
+    while True:
+        height = uniform_at(key, counter)
+        width = 1.7156 * (uniform_at(key, counter + 1) - 0.5)
+        counter += 2
+        across, along = height - 0.449871, abs(width) + 0.386595
+        bound = across * across + along * (0.196 * along - 0.25472 * across)
+        if bound < 0.27597 or (bound < 0.27846 and width**2 < -4 * height**2 * math.log(height)):
+            return width / height
+
+
+@kernel
+def gamma_of(key: int, shape: float) -> float:
+    """A gamma variate of unit scale, by Marsaglia and Tsang's method."""
+    boost = 1.0
+    if shape < 1:
+        boost = math.exp(math.log(uniform_at(key, 0)) / shape)
+        shape += 1
+    centre = shape - 1 / 3
+    step = 1 / math.sqrt(9 * centre)
+    counter = 1
+    while True:
+        deviate, chance = normal_of(random_bits(key, counter)), uniform_at(key, counter + 1)
+        counter += 2
+        cube = (1 + step * deviate) ** 3
+        if cube > 0 and (
+            chance < 1 - 0.0331 * deviate**4
+            or math.log(chance) < deviate**2 / 2 + centre * (1 - cube + math.log(cube))
+        ):
+            return centre * cube * boost
+
+
+@inline
+def normal(stream: Array) -> float:
+    return normal_of(next_key(stream))
+
+
+@inline
+def gamma(stream: Array, shape: float) -> float:
+    return gamma_of(next_key(stream), shape)

@@ -1,0 +1,25 @@
+"""The fixed tiles of a site grid, numbered in C order."""
+
+import numpy as np
+
+from srpm.arrays import Array
+
+FLAT_TILE = (1, 32, 32)
+VOLUME_TILE = (8, 16, 16)
+
+
+def tile_shape(grid: Array) -> Array:
+    """The (depth, rows, columns) of a tile of `grid`."""
+    return np.array(FLAT_TILE if grid[0] == 1 else VOLUME_TILE)
+
+
+def location_axes(grid: Array) -> slice:
+    """Which of (depth, row, column) make a location."""
+    return slice(1 if grid[0] == 1 else 0, 3)
+
+
+def tile_corners(grid: Array) -> Array:
+    """The first site of every tile, (tiles, 3)."""
+    shape = tile_shape(grid)
+    corners: Array = np.indices(-(-grid // shape)).reshape(3, -1).T * shape
+    return corners
