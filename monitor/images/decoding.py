@@ -1,43 +1,61 @@
-"""From a frame's bytes to its image."""
+"""From a frame's files to its image, whole or a window at a time."""
 
-import io
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
 
-import numpy as np
-
-from monitor.errors import FrameRejectedError
-from monitor.images.image import Image
-from monitor.images.names import time_from_name
+from monitor.images.formats import tagged_time
+from monitor.images.image import Grid, Image
+from monitor.images.limits import check_file_size
+from monitor.images.names import companions, time_from_name
+from monitor.images.scene import Scene
 from monitor.images.settings import DEFAULT_READING, ReadSettings
-from monitor.images.source import Source, load, unreadable
+from monitor.images.source import Source, StillChangingError, file_state, load, reporting_os_errors
 
 
 def decode(source: Source, settings: ReadSettings = DEFAULT_READING) -> Image:
-    import PIL.Image
-
-    try:
-        if source.data[:2] in (b"II", b"MM"):
-            import rasterio
-
-            with rasterio.MemoryFile(source.data) as file, file.open(driver="GTiff") as dataset:
-                values = np.moveaxis(dataset.read(), 0, -1)
-        else:
-            picture = PIL.Image.open(io.BytesIO(source.data))
-            values = np.atleast_3d(picture.convert("RGB") if picture.mode == "P" else picture)
-    except Exception as error:
-        raise FrameRejectedError(str(error)) from error
-    valid = np.isfinite(values).all(-1) if values.dtype.kind == "f" else None
-    valid = None if valid is None or valid.all() else valid
-    return Image(np.array(values, order="C"), valid, None, acquisition_time(source, settings))
+    """The image in `source`, or FrameRejectedError. Touches no file, and suits any thread."""
+    with ExitStack() as stack:
+        files = (source.name, source.data), *source.companions
+        return Scene(files, settings, stack, acquisition_time(source, settings)).read()
 
 
 def acquisition_time(source: Source, settings: ReadSettings = DEFAULT_READING) -> datetime | None:
-    return time_from_name(source.name, settings)
+    """From the name or else the tags, without decoding pixels."""
+    return time_from_name(source.name, settings) or tagged_time(source.data)
 
 
-def read_image(path: Path, settings: ReadSettings = DEFAULT_READING) -> Image:
-    try:
-        return decode(load(Path(path), settings), settings)
-    except OSError as error:
-        raise unreadable(error, Path(path)) from error
+def read_image(path: Path | str, settings: ReadSettings = DEFAULT_READING) -> Image:
+    with reporting_os_errors(Path(path)):
+        source = load(Path(path), settings)
+    return decode(source, settings)
+
+
+@contextmanager
+def open_scene(
+    path: Path | str, settings: ReadSettings = DEFAULT_READING, grid: Grid | None = None
+) -> Iterator[Scene]:
+    """Open a frame to read windows of it, warped onto `grid` if one is given.
+
+    TIFF and JPEG 2000 stay on disk, and other formats are decoded once. A read raises
+    StillChangingError if any of the frame's files has changed since it was opened.
+    """
+    frame = Path(path)
+    paths = [frame, *companions(frame, settings)]
+
+    def states() -> list[tuple[int, int, int, int]]:
+        with reporting_os_errors(frame):
+            return [file_state(each) for each in paths]
+
+    def check_unchanged() -> None:
+        if states() != opened:
+            raise StillChangingError
+
+    opened = states()
+    check_file_size(sum(size for size, *_ in opened))
+    acquired = time_from_name(frame, settings) or tagged_time(frame)
+    with ExitStack() as stack:
+        scene = Scene([(each.name, each) for each in paths], settings, stack, acquired, grid)
+        scene.check_unchanged = check_unchanged
+        yield scene

@@ -17,7 +17,7 @@ IMAGE_SUFFIXES = (
 
 # Both match a lower-case path that starts with a slash.
 _HIDDEN = re.compile(r"/(?:\.(?!\.?/)|~|(?:@eadir|@recycle|#recycle|\$recycle\.bin|__macosx)/)")
-_TEMPORARY = re.compile(r"\.(?:tmp|temp|part|partial)(?:/|\.[a-z0-9]+$)")
+_TEMPORARY = re.compile(r"\.(?:tmp|part|partial)(?:/|\.[a-z0-9]+$)")
 _DIGITS = re.compile("[0-9]+")
 
 
@@ -69,7 +69,7 @@ def frame_name(path: str | PurePath, settings: ReadSettings) -> str:
     folders = (settings.time_pattern or "").count("/")
     if settings.band_files and SCENE not in settings.band_files[0]:
         folders = max(folders, 1)  # Bands called B04.tif have a folder for each scene.
-    return "/".join(os.fspath(path).split(os.sep)[-1 - folders :])
+    return "/".join(PurePath(path).parts[-1 - folders :])
 
 
 def time_from_name(
@@ -112,8 +112,9 @@ def _expressions(
 ) -> tuple[re.Pattern[str] | None, list[re.Pattern[str]]]:
     """What a frame's path must match, and what it must not."""
     others = [_expression(pattern) for pattern in _companion_patterns(band_files, cloud_mask)]
+    # A pattern such as ../{scene}.tif fits the frames' own names too, and must not hide them.
     if not band_files:
-        return None, others
-    # {scene}.tif as a companion fits the leading {scene}_red.tif too, and must not hide it.
+        elsewhere = cloud_mask and re.fullmatch(r"(\.\./)+\{scene\}\.\w+", cloud_mask)
+        return None, [] if elsewhere else others
     example = "/" + band_files[0].replace(SCENE, "scene")
     return _expression(band_files[0]), [other for other in others if not other.search(example)]

@@ -1,0 +1,82 @@
+"""Writes the change-probability GeoTIFF, whole or a window at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from monitor.errors import FrameRejectedError
+from monitor.images.formats.tags import Directory
+from monitor.images.image import Grid
+from monitor.images.writing import georeferencing, replacing
+from srpm.arrays import Array, Bools
+
+_LAYOUT = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
+_ROWS_AT_ONCE = 1024
+
+
+class ProbabilityWriter:
+    def __init__(self, dataset: Any) -> None:
+        self._dataset = dataset
+        self._lock = Lock()
+
+    def write(
+        self, rows: slice, columns: slice, probability: Array, valid: Bools | None = None
+    ) -> None:
+        """Store one window, from any thread. NaN and what is not valid become nodata."""
+        known = np.isfinite(probability) if valid is None else np.isfinite(probability) & valid
+        with self._lock:
+            dataset = self._dataset
+            window = rows.indices(dataset.height)[:2], columns.indices(dataset.width)[:2]
+            if probability.shape != tuple(stop - start for start, stop in window):
+                raise ValueError("the probabilities do not have the window's shape")
+            stored = np.where(known, probability.astype(np.float32), np.float32(dataset.nodata))
+            dataset.write(stored, 1, window=window)
+
+
+@contextmanager
+def probability_writer(
+    path: Path, grid: Grid, nodata: float | None = None
+) -> Iterator[ProbabilityWriter]:
+    """A float32 GeoTIFF on `grid`. Windows that are never written are nodata.
+
+    `nodata` is the input's. NaN stands in if it could be a probability or does not fit float32.
+    """
+    import rasterio
+
+    from monitor.images.formats.gdal import gdal_environment, gdal_name
+
+    if nodata is None or 0 <= nodata <= 1 or abs(nodata) > float(np.finfo(np.float32).max):
+        nodata = np.nan
+    profile = {"dtype": "float32", "nodata": float(np.float32(nodata)), **georeferencing(grid)}
+    with replacing(path) as file:
+        with (
+            gdal_environment(),
+            rasterio.open(
+                gdal_name(file), "w", "GTiff", grid.width, grid.height, 1, **profile, **_LAYOUT
+            ) as dataset,
+        ):
+            dataset.set_band_description(1, "probability of change")
+            yield ProbabilityWriter(dataset)
+        try:  # GDAL writes the last tiles on closing, and only logs a failure then.
+            Directory(file).check_complete()
+        except FrameRejectedError as error:
+            raise OSError("not all of it reached the disk") from error
+
+
+def write_probability_geotiff(
+    path: Path,
+    probability: Array,
+    grid: Grid,
+    valid: Bools | None = None,
+    nodata: float | None = None,
+) -> None:
+    with probability_writer(path, grid, nodata) as writer:
+        for top in range(0, grid.height, _ROWS_AT_ONCE):
+            rows = slice(top, top + _ROWS_AT_ONCE)
+            writer.write(
+                rows, slice(None), probability[rows], None if valid is None else valid[rows]
+            )
