@@ -18,7 +18,7 @@ def to_planes(image: ArrayLike, channel_axis: int | None = -1) -> Float32:
     if array.ndim < 2 or array.size == 0:
         raise ValueError(f"an image has two or more axes, none empty, not shape {array.shape}")
     if isinstance(array, np.ma.MaskedArray):
-        array = array.astype(np.float32).filled(np.nan)
+        array = np.where(array.mask, np.float32(np.nan), array.data)
     if array.ndim == 2 or channel_axis is None:
         array = array[np.newaxis]
     else:

@@ -29,7 +29,7 @@ def fit_tile(
     samples: Float32, corner: Array, grid: Array, floor: Array, seed: tuple[int, int]
 ) -> tuple[Float64, Niw, Niw] | None:
     """Return the sizes and posteriors of Dahl's partition, or None if no site is valid."""
-    valid = np.isfinite(samples).all(axis=1)
+    valid: Array = np.asarray(np.isfinite(samples).all(axis=1))
     chosen = np.flatnonzero(valid)
     if not len(chosen):
         return None
@@ -38,7 +38,7 @@ def fit_tile(
     if len(chosen) > MOST_POINTS:
         chosen = random.choice(chosen, MOST_POINTS, replace=False, shuffle=False)
     frame, *position = np.unravel_index(chosen, valid.shape)
-    values = samples[frame, :, *position].astype(float)
+    values = np.moveaxis(samples, 1, -1)[frame, *position].astype(float)
 
     centre = values.mean(axis=0)
     floor = np.maximum(floor, RESOLUTION * np.abs(centre) + LEAST_FLOOR)

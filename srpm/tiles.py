@@ -21,5 +21,5 @@ def location_axes(grid: Array) -> slice:
 def tile_corners(grid: Array) -> Array:
     """The first site of every tile, (tiles, 3)."""
     shape = tile_shape(grid)
-    corners: Array = np.indices(-(-grid // shape)).reshape(3, -1).T * shape
+    corners: Array = np.indices((-(-grid // shape)).tolist()).reshape(3, -1).T * shape
     return corners

@@ -6,6 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from srpm.arrays import Array, Float32, Float64
+from srpm.kernels.borrowing import borrowing
 from srpm.kernels.conjugate import draw_gaussian, observe
 from srpm.kernels.elementary import exp
 from srpm.kernels.jit import inline, kernel
@@ -17,7 +18,7 @@ from srpm.mixture import NO_CLUSTER, Mixture, Points
 LEAST_PEAK = 1e-300
 
 
-@inline
+@borrowing
 def squared_distance(points: Float32, block: int, whitening: Float32, cluster: int) -> Lanes:
     """The squared Mahalanobis distance of a block's points from a cluster."""
     total = fill(0.0)
@@ -29,7 +30,7 @@ def squared_distance(points: Float32, block: int, whitening: Float32, cluster: i
     return total
 
 
-@inline
+@borrowing
 def log_density(points: Points, block: int, mixture: Mixture, cluster: int) -> Lanes:
     """log(w_k N(s | θ_k) N(z | θ_k)) for a block's points."""
     distance = squared_distance(points.location, block, mixture.location.whitening, cluster)
@@ -37,7 +38,7 @@ def log_density(points: Points, block: int, mixture: Mixture, cluster: int) -> L
     return mixture.log_peak[cluster] - 0.5 * distance
 
 
-@inline
+@borrowing
 def draw_candidate(scores: Float32, count: int, chance: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """Draw one of the first `count` rows of log `scores` in each lane, overwriting them.
 
@@ -57,7 +58,7 @@ def draw_candidate(scores: Float32, count: int, chance: Lanes) -> tuple[Lanes, L
     return chosen, greatest, total
 
 
-@inline
+@borrowing
 def _count_point(
     points: Points, at: tuple[int, int], mixture: Mixture, cluster: int, sign: int
 ) -> None:
@@ -67,15 +68,25 @@ def _count_point(
         observe(mixture.intensity.natural, cluster, points.intensity, at, float(sign))
 
 
+@inline
+def lowest_bit(bits: np.uint64) -> int:
+    return int(np.int64(trailing_zeros(bits)))
+
+
+@inline
+def filled_bits(count: int) -> np.uint64:
+    """The mask of the first `count` lanes, from 1 to LANES."""
+    return ~np.uint64(0) >> np.uint64(LANES - count)
+
+
 @kernel
 def relabel(points: Points, mixture: Mixture, labels: Array, new_labels: Array) -> None:
     """Copy `new_labels` to `labels`, and move the points that change between the posteriors."""
     for block in range(len(labels)):
         step = load(new_labels, block) - load(labels, block)
-        changed = less_bits(0.0, step * step)
-        changed &= ~np.uint64(0) >> np.uint64(LANES - points.filled[block])
+        changed = less_bits(0.0, step * step) & filled_bits(points.filled[block])
         while changed:
-            lane = np.int64(trailing_zeros(changed))
+            lane = lowest_bit(changed)
             changed &= changed - np.uint64(1)
             _count_point(points, (block, lane), mixture, labels[block, lane], -1)
             _count_point(points, (block, lane), mixture, new_labels[block, lane], 1)

@@ -7,7 +7,7 @@ The Cholesky factor of a natural matrix holds √κ, √κ μ and the factor of 
 import math
 
 from srpm.arrays import Array, Float32, Float64
-from srpm.kernels.jit import inline
+from srpm.kernels.borrowing import borrowing
 from srpm.kernels.random import gamma, normal
 from srpm.niw import Gaussians
 
@@ -15,7 +15,7 @@ from srpm.niw import Gaussians
 LEAST_PIVOT_SHARE = 1e-13
 
 
-@inline
+@borrowing
 def observe(
     natural: Float64, cluster: int, points: Float32, at: tuple[int, int], sign: float
 ) -> None:
@@ -29,7 +29,7 @@ def observe(
             natural[cluster, row + 1, column + 1] += signed * points[block, column, lane]
 
 
-@inline
+@borrowing
 def factorise(natural: Float64, cluster: int, factor: Float64) -> None:
     """Write the Cholesky factor to the top left of `factor`, with its diagonal inverted."""
     for row in range(natural.shape[1]):
@@ -44,7 +44,7 @@ def factorise(natural: Float64, cluster: int, factor: Float64) -> None:
                 factor[row, row] = 1 / math.sqrt(max(rest, least))
 
 
-@inline
+@borrowing
 def _solve_row(factor: Float64, whitening: Float32, cluster: int, axis: int) -> float:
     """Divide the last row of `factor` by the triangle above it, to give a row of `whitening`."""
     last = len(factor) - 1
@@ -57,7 +57,7 @@ def _solve_row(factor: Float64, whitening: Float32, cluster: int, axis: int) -> 
     return float(factor[last, axis + 1])
 
 
-@inline
+@borrowing
 def draw_gaussian(gaussians: Gaussians, cluster: int, stream: Array, work: Float64) -> float:
     """Draw a cluster's Gaussian and return the determinant of its whitening.
 
@@ -76,7 +76,7 @@ def draw_gaussian(gaussians: Gaussians, cluster: int, stream: Array, work: Float
     return determinant
 
 
-@inline
+@borrowing
 def set_predictive(gaussians: Gaussians, cluster: int, work: Float64) -> tuple[float, float]:
     """Set the whitening for the Student-t predictive and return its (constant, power).
 

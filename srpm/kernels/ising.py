@@ -8,8 +8,9 @@ The upper and lower chains share a byte for each site, so one sum counts both ch
 import numpy as np
 
 from srpm.arrays import Array, Float32
+from srpm.kernels.borrowing import borrowing
 from srpm.kernels.elementary import log
-from srpm.kernels.jit import inline, kernel
+from srpm.kernels.jit import kernel
 from srpm.kernels.lanes import LANES, floor, load, maximum, minimum, store
 from srpm.kernels.random import random_bits, uniform_lanes
 
@@ -19,8 +20,8 @@ BOTH = UPPER | LOWER
 MOST_NEIGHBOURS = 7
 
 
-@inline
-def count_neighbours(state: Array, neighbours: Array, site: int) -> int:
+@borrowing
+def count_neighbours(state: Array, neighbours: Array, site: np.uint64) -> int:
     total = state[neighbours[site, 0]] + state[neighbours[site, 1]]
     total += state[neighbours[site, 2]] + state[neighbours[site, 3]]
     if neighbours.shape[1] > 4:
@@ -34,8 +35,8 @@ def run_from_past(
 ) -> bool:
     """Run both chains from `horizon` sweeps ago to now, and say whether they met."""
     sites = len(neighbours)
-    for site in range(sites):
-        state[site] = UPPER
+    for index in range(sites):
+        state[index] = UPPER
     state[sites] = 0
     spare = np.empty((1, LANES), np.int8)
     per_pull = 1 / max(pull, 1e-20)
@@ -51,8 +52,8 @@ def run_from_past(
                 total = count_neighbours(state, neighbours, site) + spare[0, lane] * BOTH
                 state[site] = (total >> 3) & BOTH
     apart = 0
-    for site in range(sites):
-        apart += state[site] == UPPER
+    for index in range(sites):
+        apart += state[index] == UPPER
     return apart == 0
 
 

@@ -107,7 +107,7 @@ def _offer(frame: Frame, chain: Chain) -> None:
 
 @kernel
 def _settle(frame: Frame, chain: Chain, probability: Float32) -> int:
-    """Turn movers' offers into labels, add up each site's chance of moving, and count the movers."""
+    """Withdraw the offers to sites that stay, add up the chances, and count the movers."""
     moving, neighbours = chain.moving, frame.neighbours
     tally = np.empty((2, LANES), np.int8)
     movers = 0

@@ -6,7 +6,8 @@ A *slot* is block × LANES + lane.
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.jit import inline, kernel
+from srpm.kernels.borrowing import borrowing
+from srpm.kernels.jit import kernel
 from srpm.kernels.lanes import LANES
 from srpm.mixture import Points
 from srpm.tile_priors import Units
@@ -27,7 +28,7 @@ def survey(log_odds: Float32, probability: Float32) -> tuple[int, int]:
     return valid, opened
 
 
-@inline
+@borrowing
 def _position(site: int, grid: Array) -> tuple[int, int, int]:
     # Unsigned division is the quicker.
     line = np.int64(np.uint64(site) // np.uint64(grid[2]))

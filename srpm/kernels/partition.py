@@ -3,13 +3,14 @@
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.jit import inline, kernel
+from srpm.kernels.borrowing import borrowing
+from srpm.kernels.jit import kernel
 from srpm.kernels.lanes import LANES, Lanes, fill, load, minimum, store, where_less
 from srpm.kernels.random import uniform
 from srpm.mixture import Points
 
 
-@inline
+@borrowing
 def _distance_from(points: Float32, block: int, seed_block: int, seed_lane: int) -> Lanes:
     total = fill(0.0)
     for axis in range(points.shape[1]):
@@ -25,7 +26,7 @@ def scatter_seeds(
     """Share out the points whose label is in the range `clusters`, around k-means++ seeds."""
     first, stop = blocks
     # Points that take no part are at distance zero, so no seed is nearer and none is picked.
-    nearest = np.zeros((stop - first, LANES), np.float32)
+    nearest: Array = np.zeros((stop - first, LANES), np.float32)
     for block in range(first, stop):
         for lane in range(points.filled[block]):
             if clusters[0] <= labels[block, lane] < clusters[1]:

@@ -14,6 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from srpm.arrays import Array
+from srpm.kernels.borrowing import borrowing
 from srpm.kernels.jit import inline, kernel
 from srpm.kernels.lanes import FLOATS, INTEGERS, LANES, LANES_TYPE, splat
 
@@ -66,14 +67,14 @@ def uniform_at(key: int, counter: int) -> float:
     return float(((random_bits(key, counter) >> 11) | 1) * 2.0**-53 + 0.5)
 
 
-@inline
+@borrowing
 def next_key(stream: Array) -> int:
     stream[1] += 1
     key: int = random_bits(stream[0], stream[1])
     return key
 
 
-@inline
+@borrowing
 def uniform(stream: Array) -> float:
     return uniform_at(next_key(stream), 0)
 
@@ -113,11 +114,11 @@ def gamma_of(key: int, shape: float) -> float:
             return centre * cube * boost
 
 
-@inline
+@borrowing
 def normal(stream: Array) -> float:
     return normal_of(next_key(stream))
 
 
-@inline
+@borrowing
 def gamma(stream: Array, shape: float) -> float:
     return gamma_of(next_key(stream), shape)
