@@ -97,7 +97,7 @@ class LineCamera:
         if not self.conditions.heavy_tails:
             return self._random.standard_normal(self.scene.shape, dtype=np.float32)
         draws = self._random.standard_t(HEAVY_TAIL_DEGREES, self.scene.shape)
-        return (draws * (1 - 2 / HEAVY_TAIL_DEGREES) ** 0.5).astype(np.float32)
+        return np.asarray(draws * (1 - 2 / HEAVY_TAIL_DEGREES) ** 0.5, dtype=np.float32)
 
 
 def draw_flange(conditions: Conditions, random: np.random.Generator) -> Float32:

@@ -137,6 +137,11 @@ class Chart(Stored):
     def calibrate(cls, calibration: Calibration, rate: float) -> list[Self]:
         """Charts that together raise at most `rate` false alerts a frame."""
 
+    @classmethod
+    def advice(cls, calibration: Calibration, rate: float) -> list[str]:
+        """What the user should know about these limits, in whole sentences."""
+        return []
+
     def start(self) -> bytes:
         """The memory before the first frame."""
         return b""

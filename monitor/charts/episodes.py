@@ -44,8 +44,9 @@ def follow(episode: Episode, signals: Sequence[Signal]) -> tuple[Episode, list[S
         taken += near
         waiting = [signal for signal in waiting if signal not in near]
         reach += _places(near)
-    # Evidence without a place cannot tell which of several episodes it belongs to.
-    if not any(signal.region == episode.region or signal.local for signal in taken):
+    # Evidence without a place keeps an episode open only if nothing elsewhere accounts for it.
+    own = [signal for signal in signals if signal.region == episode.region]
+    if not _places(taken) and (_places(own) or not any(signal in taken for signal in own)):
         return episode._replace(quiet=episode.quiet + 1), taken
     return episode._replace(footprint=_places(taken) or episode.footprint, quiet=0), taken
 

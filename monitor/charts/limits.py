@@ -1,6 +1,6 @@
 """Phase I: from held-out baseline frames and one false-alarm budget to every chart's limits."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self, cast, get_args
 
 from pydantic import Field
 
@@ -45,13 +45,13 @@ def set_limits(phase_one: PhaseOne, settings: ChartSettings, preset: Preset) -> 
     budget = settings.budget(preset)
     kinds: list[type[Chart]] = [kind for kind in get_args(AnyChart) if kind.applies(calibration)]
     total = sum(kind.weight for kind in kinds) or 1.0
-    charts = [
-        chart
-        for kind in kinds
-        for chart in kind.calibrate(calibration, kind.weight / total / budget)
-    ]
+    rates = {kind: kind.weight / total / budget for kind in kinds}
+    charts = tuple(chart for kind in kinds for chart in kind.calibrate(calibration, rates[kind]))
     return Limits(
-        frames_per_false_alarm=budget, charts=charts, faults=FaultLimits.calibrate(calibration)
+        frames_per_false_alarm=budget,
+        charts=cast(tuple[AnyChart, ...], charts),
+        faults=FaultLimits.calibrate(calibration),
+        notes=tuple(note for kind in kinds for note in kind.advice(calibration, rates[kind])),
     )
 
 

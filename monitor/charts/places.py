@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.charts.arithmetic import cusum_limit, ewma, two_sided_cusum
 from monitor.charts.chart import (
     HISTORY,
     Calibration,
@@ -21,7 +22,6 @@ from monitor.charts.chart import (
     Statistic,
     Verdict,
 )
-from monitor.charts.cusum import cusum, cusum_limit
 from monitor.charts.windows import Windows, long_run_deviations, window_sums, windows_of
 from monitor.observation import Observation
 from srpm.arrays import Float32
@@ -131,7 +131,7 @@ class PlacesChart(Chart):
         ceiling = self.allowance + LARGEST_STEP * self.limit
         shift = min(sign * float(shifts[int(watch.window)]), ceiling)
         doubt = max(watch.doubt + level * (level / 2 - shift), 0.0)
-        level = max(level + LEVEL_SMOOTHING * (shift - level), 1.5 * self.allowance)
+        level = max(ewma(level, shift, LEVEL_SMOOTHING), 1.5 * self.allowance)
         return Watch(watch.window, sign * level, doubt)
 
     def _place(self, window: int) -> Place:
@@ -144,18 +144,13 @@ class PlacesChart(Chart):
 def _accumulate(
     sums: Float32, ages: NDArray[np.uint8], shifts: Float32, allowance: float, limit: float
 ) -> float:
-    """Step every window's sum and the ages of its marks, in place. Returns the highest sum.
-
-    One signed number holds the larger of the two directions; the other is all but always zero.
-    """
+    """Step every window's sum and the ages of its marks, in place. Returns the highest sum."""
     ceiling = allowance + LARGEST_STEP * limit
     highest = 0.0
     for index in range(len(sums)):
         shift = min(max(shifts[index], -ceiling), ceiling)
-        upward = cusum(max(sums[index], 0.0), shift, allowance)
-        downward = cusum(max(-sums[index], 0.0), -shift, allowance)
-        sums[index] = upward if upward >= downward else -downward
-        highest = max(highest, upward, downward)
+        sums[index] = two_sided_cusum(sums[index], shift, allowance)
+        highest = max(highest, abs(sums[index]))
     for mark in range(len(ONSET_MARKS)):
         height = ONSET_MARKS[mark] * limit
         for index in range(len(sums)):

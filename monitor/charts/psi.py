@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from monitor.charts.arithmetic import cusum
 from monitor.charts.chart import Calibration, Chart, Place, Signal, Statistic, Verdict, reading_of
 from monitor.charts.onset import VALUE, estimate_onset, remember
 from monitor.charts.tails import correlation_time, upper_limit
@@ -53,7 +54,7 @@ class PsiChart(Chart):
         if reading is None:
             return Verdict(memory, None)
         value = min(reading.psi / self.allowance, 2.0)
-        total = min(max(VALUE.unpack_from(memory)[0] + value - 1, 0.0), CEILING)
+        total = min(cusum(VALUE.unpack_from(memory)[0], value, 1.0), CEILING)
         history = remember(memory[VALUE.size :], value)
         signals = []
         if total > self.limit - 1:

@@ -14,13 +14,14 @@ from monitor.charts.chart import (
     reading_of,
 )
 from monitor.charts.onset import estimate_onset, remember
-from monitor.charts.tails import SMALLEST_SPREAD, upper_limit
+from monitor.charts.tails import SMALLEST_SPREAD, frames_needed, upper_limit
 from monitor.observation import Observation
 
 # Without a Phase I, the score comes scaled for this limit.
 FIXED_LIMIT = 1.5
 # An episode stays open while the score is this far along from the centre to the limit.
 HOLD = 0.7
+NOTABLE_WANDER = 1.1
 
 
 class ScoreChart(Chart):
@@ -47,6 +48,31 @@ class ScoreChart(Chart):
             for region, scores, part in calibration.series("score", rate)
         ]
         return charts or [cls(limit=FIXED_LIMIT)]
+
+    @classmethod
+    def advice(cls, calibration: Calibration, rate: float) -> list[str]:
+        frames, wander = len(calibration.judged), calibration.phase_one.wander
+        series = calibration.series("score", rate) or [(None, np.empty(0), rate)]
+        needed = max(frames_needed(scores, part) for _, scores, part in series)
+        budget = f"one false alarm in {calibration.settings.budget(calibration.preset):,} frames"
+        notes = []
+        if not frames:
+            notes.append(
+                f"The baseline is too short to set limits from, so the score's limit is fixed at "
+                f"{FIXED_LIMIT}. About {needed} baseline frames would support {budget}."
+            )
+        elif frames < needed:
+            notes.append(
+                f"{frames} baseline frames are too few for {budget}, so the limits are wide and "
+                f"faint changes may pass. About {needed} frames would support it."
+            )
+        if wander > NOTABLE_WANDER:
+            notes.append(
+                f"The scene wanders: frames score {wander:.2f} times higher when far from the "
+                f"fitted ones, and the limits are widened to match. A baseline that covers a "
+                f"longer time would tighten them."
+            )
+        return notes
 
     def step(self, memory: bytes, observation: Observation) -> Verdict:
         reading = reading_of(observation, self.region)

@@ -33,6 +33,15 @@ def correlation_time(values: Float64) -> float:
     return total
 
 
+def frames_needed(values: Float64, rate: float) -> int:
+    """The length of a series like this one at which estimation error widens the limit by a tenth.
+
+    With m independent values in an exponential tail, the widening is about log(odds) / 2m.
+    """
+    independent = 5 * np.log(TAIL_SHARE / rate)
+    return int(10 * np.ceil(independent / TAIL_SHARE * correlation_time(values) ** 0.5 / 10))
+
+
 def upper_limit(values: Float64, rate: float) -> float:
     """The level that a new value exceeds with posterior predictive probability `rate`.
 

@@ -40,7 +40,8 @@ def window_sums(cells: Float32, centres: Float32, windows: Windows) -> Float32:
             running = 0.0
             for column in range(columns):
                 value = cells[channel, row, column] - centres[channel, row, column]
-                running += value if np.isfinite(value) else 0.0
+                # Not isfinite, which numba compiles to True under the `reassoc` flag.
+                running += value if abs(value) < np.inf else 0.0
                 table[channel, row + 1, column + 1] = table[channel, row, column + 1] + running
     sums = np.empty(len(windows), np.float32)
     for index in range(len(windows)):

@@ -1,18 +1,31 @@
-"""The arithmetic of cumulative sums, and their run lengths on normal data."""
+"""Cumulative sums and moving averages, and a CUSUM's run length on normal data."""
 
 import numpy as np
 from scipy.optimize import brentq
 
-from srpm.kernels.jit import inline
+from srpm.kernels.jit import kernel
 
 # Siegmund's allowance for a sum's overshoot, at both of its barriers.
 OVERSHOOT = 1.166
 
 
-@inline
+@kernel
 def cusum(total: float, value: float, allowance: float) -> float:
     """One step of Page's one-sided sum, S ← max(0, S + x − k)."""
     return max(total + value - allowance, 0.0)
+
+
+@kernel
+def two_sided_cusum(total: float, value: float, allowance: float) -> float:
+    """The larger of the upward and downward sums, signed. The other is all but always zero."""
+    upward = cusum(max(total, 0.0), value, allowance)
+    downward = cusum(max(-total, 0.0), -value, allowance)
+    return upward if upward >= downward else -downward
+
+
+def ewma(average: float, value: float, weight: float) -> float:
+    """One step of Roberts's moving average, Z ← Z + λ (x − Z)."""
+    return average + weight * (value - average)
 
 
 def run_length(allowance: float, limit: float, shift: float = 0.0) -> float:

@@ -1,0 +1,66 @@
+import pytest
+
+from monitor.charts import is_different
+
+BLACK = {"brightness": 2.0, "contrast": 1.0, "sharpness": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("kind", "delay", "fault"),
+    [
+        ("black", 0, {"vitals": BLACK, "score": 9, "light": 0.02}),
+        ("black", 0, {"vitals": BLACK, "whole": None, "fault": "camera_moved"}),
+        ("black", 0, {"vitals": BLACK | {"fingerprint": 1}}),
+        ("saturated", 0, {"vitals": {"saturated_share": 0.7, "brightness": 240.0}, "score": 9}),
+        ("camera_moved", 0, {"whole": None, "fault": "camera_moved"}),
+        ("blurred", 2, {"vitals": {"sharpness": 0.4}}),
+        ("light", 4, {"light": 0.7}),
+        ("light", 4, {"light": 1.3}),
+    ],
+)
+def test_each_fault_is_one_alert_of_its_own_kind(stream, kind, delay, fault):
+    stream.feed(10)
+    assert not stream.feed(20, **fault).in_control
+    assert stream.feed(3).in_control
+    [episode] = stream.raised
+    assert (episode.kind, episode.frame, episode.change_point) == (kind, 10 + delay, 10)
+
+
+def test_five_identical_frames_are_a_frozen_camera_and_two_are_not(stream):
+    assert not stream.feed(2, vitals={"fingerprint": 1}).alarm
+    assert not stream.feed(4, vitals={"fingerprint": 2}).alarm
+    assert stream.feed(vitals={"fingerprint": 2}).alarm
+    assert [episode.kind for episode in stream.raised] == ["frozen"]
+
+
+def test_a_repeated_frame_is_not_evidence_of_a_lasting_shift(stream):
+    stream.feed(4, vitals={"fingerprint": 1}, shifts=[(3, 3, 5)], psi=0.1)
+    assert not stream.raised
+
+
+def test_a_change_stays_open_while_the_camera_is_black(stream):
+    stream.feed(3, score=3)
+    stream.feed(10, vitals=BLACK)
+    stream.feed(5, score=3)
+    assert [episode.kind for episode in stream.raised] == ["change", "black"]
+    assert [episode.kind for episode in stream.state.episodes] == ["change"]
+
+
+def test_light_alerts_only_when_it_stays_beyond_the_tolerance(make_stream):
+    stream = make_stream(light_tolerance=0.35)
+    stream.feed(20, light=0.7)
+    stream.feed(4, light=0.5)
+    stream.feed(20)
+    assert not stream.raised
+
+
+@pytest.mark.parametrize("frames", [0, 200])
+def test_a_blind_or_unjudged_frame_does_not_pass_on_its_own(make_stream, frames):
+    stream = make_stream(frames=frames)
+    assert not is_different(stream.limits, stream.observe())
+    for changes in (
+        {"vitals": {"brightness": 0.0, "contrast": 0.0}},
+        {"vitals": {"saturated_share": 1.0}},
+        {"whole": None},
+    ):
+        assert is_different(stream.limits, stream.observe(**changes))
