@@ -48,8 +48,9 @@ class Scene:
             self._parts.append(_aligned(read, owners[0], finest))
         self._clear = None
         if clouds := (mask, None) if mask else cloud:
-            read = partial(read_clear, *clouds, settings.cloud_kind)
-            self._clear = _aligned(read, clouds[0], finest)
+            holder, band = clouds
+            read = partial(read_clear, holder, band, settings.cloud_kind)
+            self._clear = _aligned(read, holder, finest)
 
         self._read: Reader = self._assemble
         self._pixel_bytes = len(chosen) * max(map(channels.bytes_per_value, rasters))

@@ -62,6 +62,9 @@ class ReadSettings(Settings):
             raise ValueError("cloud_band cannot also be one of bands")
         if self.band_files and ("/" in self.band_files[0] or self.band_files[0].count(SCENE) > 1):
             raise ValueError(f"the first of band_files is a plain name with at most one {SCENE}")
+        patterns = [*self.band_files, self.cloud_mask]
+        if len(set(patterns)) < len(patterns):
+            raise ValueError("a file cannot be a companion of itself: two patterns are the same")
         return self
 
 

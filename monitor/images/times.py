@@ -1,11 +1,11 @@
 """Dates and times in text. One that names no zone is taken as UTC."""
 
-import calendar
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_LAST_SECOND = (23, 59, 59)
 _CODES = {
     "Y": r"(?P<year>(?:19|2\d)\d\d)",
     "y": r"(?P<short_year>\d\d)",
@@ -23,10 +23,11 @@ _CODES = {
 }
 
 _YEAR = r"(?P<year>19[7-9]\d|20\d\d)"
-# Only a dot marks a fraction: what follows an underscore is as often a counter.
+# A fraction has a dot, or 3 or 6 digits: Landsat follows its date with a second date.
 _CLOCK = (
-    r"(?:[Tt_ .-]?(?P<hour>[01]\d|2[0-3])(?P<colon>[-:_.]?)(?P<minute>[0-5]\d)(?P=colon)"
-    r"(?P<second>[0-5]\d)(?:\.?(?P<fraction>\d{1,9}))?(?P<zone>Z|\+\d\d:?\d\d|-\d\d:\d\d)?)?"
+    r"(?:[Tt_ .-]?(?P<hour>\d\d)(?P<colon>[-:_.]?)(?P<minute>\d\d)(?P=colon)(?P<second>\d\d)"
+    r"(?:(?:\.|(?=(?:\d{3}){1,2}(?!\d)))(?P<fraction>\d{1,9}))?"
+    r"(?P<zone>Z|\+\d\d:?\d\d|-\d\d:\d\d)?)?"
 )
 _USUAL_FORMS = tuple(
     re.compile(form, re.ASCII)
@@ -70,15 +71,23 @@ def _time(fields: dict[str, str]) -> datetime:
     fraction = timedelta(seconds=float(f"0.{fields.get('fraction', 0)}"))
     if "epoch" in fields:
         return datetime.fromtimestamp(int(fields["epoch"]), UTC) + fraction
+    zone = datetime.strptime(fields["zone"], "%z").tzinfo if "zone" in fields else UTC
+    clock = [int(fields.get(unit, 0)) for unit in ("hour", "minute", "second")]
+    for unit, most in enumerate(_LAST_SECOND):
+        # A counter after a date looks like a clock until 000060. Holding it keeps names in order.
+        if clock[unit] > most:
+            clock[unit:], fraction = _LAST_SECOND[unit:], timedelta(microseconds=999_999)
+    start = datetime.combine(_date(fields), time(clock[0], clock[1], clock[2]), zone)
+    return (start + fraction).astimezone(UTC)
+
+
+def _date(fields: dict[str, str]) -> date:
     year = int(fields.get("year") or 1970 + (int(fields["short_year"]) - 70) % 100)
+    if "day_of_year" in fields:
+        day = date(year, 1, 1) + timedelta(days=int(fields["day_of_year"]) - 1)
+        if day.year != year:
+            raise ValueError("no such day of the year")
+        return day
     name = fields.get("month_name")
     month = _MONTHS.index(name.lower()) + 1 if name else int(fields.get("month", 1))
-    hour, minute, second = (int(fields.get(unit, 0)) for unit in ("hour", "minute", "second"))
-    days_on = int(fields.get("day_of_year", 1)) - 1
-    if not 0 <= days_on < 365 + calendar.isleap(year):
-        raise ValueError("no such day of the year")
-    zone = datetime.strptime(fields["zone"], "%z").tzinfo if "zone" in fields else UTC
-    if days_on:
-        month, fields["day"] = 1, "1"
-    start = datetime(year, month, int(fields.get("day", 1)), hour, minute, second, tzinfo=zone)
-    return (start + timedelta(days=days_on) + fraction).astimezone(UTC)
+    return date(year, month, int(fields.get("day", 1)))

@@ -41,18 +41,18 @@ _GDAL_FILE_NAME = re.compile(r"(?:/vsimem/\S+?|/dev/fd/\d+|[-0-9a-f]{36}\.\w*|^\
 
 def open_raster(content: bytes | Path, stack: ExitStack) -> Raster:
     """TIFF and JPEG 2000 are read on demand until `stack` closes. The others are decoded now."""
-    with _opened(content) as file:
-        kind = _format(file)
-        if kind == "TIFF":
-            from monitor.images.formats.tiff import open_tiff
+    file = stack.enter_context(_opened(content))
+    kind = _format(file)
+    if kind == "TIFF":
+        from monitor.images.formats.tiff import open_tiff
 
-            return open_tiff(content, file, stack)
-        if kind == "JP2":
-            from monitor.images.formats.gdal import open_with_gdal
+        return open_tiff(content, file, stack)
+    if kind == "JP2":
+        from monitor.images.formats.gdal import open_with_gdal
 
-            _check_boxes(file)
-            return open_with_gdal(content, "JP2OpenJPEG", stack)
-        return _READERS[kind](file.read())
+        _check_boxes(file)
+        return open_with_gdal(content, "JP2OpenJPEG", stack)
+    return _READERS[kind](file.read())
 
 
 def tagged_time(content: bytes | Path) -> datetime | None:

@@ -7,18 +7,20 @@ taken out of the bytes, and the strict decoder runs again.
 import math
 import re
 from collections.abc import Iterator
+from itertools import product
 
 from monitor.errors import FrameRejectedError
 from monitor.images.formats import jpeg_segments as segments
 from monitor.images.formats.jpeg_segments import Header
 from monitor.images.formats.raster import cut_short
+from monitor.images.limits import too_large
 
 END_OF_IMAGE = b"\xff\xd9"
 
 _EXTRANEOUS = re.compile(r"(\d+) extraneous bytes before marker 0x(d[0-79])")
 _RESTART = re.compile(rb"\xff[\xd0-\xd7]")
 _NOT_ZERO = re.compile(rb"[^\0]")
-_ZERO_RUN = bytes(64)
+_ZERO_RUN = bytes(256)
 # A hole throws the decoder out of step, and it finishes with real data left over.
 _MAX_STRAY_BYTES = 16
 _MAX_SCANS = 500
@@ -32,16 +34,14 @@ def check_scans(data: bytes, header: Header) -> None:
     """Refuse what the decoder would not notice, or would take too long to."""
     if header.height * header.width > 1024 * len(data) and header.coding <= 0xC2:
         raise cut_short()  # Huffman codes take at least a bit for each block of 64 pixels.
-    if header.coding not in segments.SEQUENTIAL:
-        end = max(data.find(END_OF_IMAGE, header.scan_start), 0) or len(data)
-        if data.count(b"\xff\xda", header.scan_start, end) > _MAX_SCANS:
-            raise FrameRejectedError(f"too large: more than {_MAX_SCANS} JPEG scans", "too_large")
-    elif data.find(_ZERO_RUN, header.scan_start) >= 0 and not _zeros_can_be_flat(header):
-        # Zeros are valid codes, so a hole can end in step by chance.
-        end = _end(data, header)
-        run = data.find(_ZERO_RUN, header.scan_start, end)
-        if run >= 0 and _NOT_ZERO.search(data, run, end):
-            raise hole()
+    if header.coding in segments.PROGRESSIVE:
+        _check_progression(data, header)
+    elif (  # Zeros are valid codes, so a hole can end in step by chance.
+        data.find(_ZERO_RUN, header.scan_start) >= 0
+        and not _zeros_can_be_flat(header)
+        and _has_zero_run(data, header.scan_start, _end(data, header))
+    ):
+        raise hole()
 
 
 def tidy_header(data: bytes, header: Header) -> bytes:
@@ -86,6 +86,33 @@ def only_pads_restarts(data: bytes, header: Header, warning: str) -> bool:
     expected = math.ceil(across * down / max(int.from_bytes(intervals[-1]), 1)) - 1
     found = _RESTART.findall(data, header.scan_start, _end(data, header))
     return [marker[1] & 7 for marker in found] == [i % 8 for i in range(expected)]
+
+
+def _check_progression(data: bytes, header: Header) -> None:
+    """libjpeg does not mind whole scans missing: the picture is merely blurred."""
+    finished: set[tuple[int, int]] = set()
+    scans = [each[1:] for each in segments.walk(data) if each[0] == segments.START_OF_SCAN]
+    if len(scans) > _MAX_SCANS:
+        raise too_large(f"more than {_MAX_SCANS} JPEG scans")
+    for scan, start in scans:
+        first, last, precision = scan[-3:]
+        if precision & 15 == 0:  # Down to the last bit.
+            finished.update(product(scan[1:-3:2], range(first, last + 1)))
+        # Block means and later refinements can be runs of zeros. The first scan of detail cannot.
+        if (
+            first > 0
+            and precision >> 4 == 0
+            and _has_zero_run(data, start, segments.scan_end(data, start))
+        ):
+            raise hole()
+    if len(finished) < 64 * len(header.sampling):
+        raise hole()
+
+
+def _has_zero_run(data: bytes, start: int, end: int) -> bool:
+    """Whether a run of zeros lies in this stretch, other than as padding at its end."""
+    run = data.find(_ZERO_RUN, start, end)
+    return run >= 0 and _NOT_ZERO.search(data, run, end) is not None
 
 
 def _end(data: bytes, header: Header) -> int:

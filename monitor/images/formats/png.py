@@ -97,7 +97,8 @@ def _unpack(
         carrier = "LA" if mode == "L" else "RGBA"
         return run(carrier, carrier).view(">u2").astype(np.uint16)
     # Pillow keeps the high byte of each sample, so the other byte order gives the low one.
-    return run(mode, f"{mode};16B").astype(np.uint16) << 8 | run(mode, f"{mode};16L")
+    high, low = run(mode, f"{mode};16B"), run(mode, f"{mode};16L")
+    return np.stack([low, high], axis=-1).view("<u2")[..., 0]
 
 
 def _inflated_size(stream: bytearray) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from threading import Lock
 from typing import BinaryIO
 
 import numpy as np
@@ -12,6 +13,7 @@ from monitor.errors import FrameRejectedError
 from monitor.images.formats.gdal import Datasets, describe, read_into
 from monitor.images.formats.raster import Raster, in_memory
 from monitor.images.formats.tags import Directory, Tag
+from monitor.images.formats.tiff_damage import HoleCheck
 from monitor.images.image import Window, window_shape
 from monitor.images.limits import MAX_SCENE_PIXELS, check_memory, check_shape
 from srpm.arrays import Array
@@ -37,6 +39,7 @@ def open_tiff(content: bytes | Path, file: BinaryIO, stack: ExitStack) -> Raster
     if len(pages) > 1:
         prefixes = [f"{raw}GTIFF_DIR:off:{page.offset}:" for page in pages]
         raster = _volume(raster, datasets, prefixes)
+    raster = _checked_for_holes(raster, file, pages)
     orientation = first.number(Tag.ORIENTATION, 1)
     if orientation == 1 or raster.grid or raster.read_mask:
         return raster
@@ -78,6 +81,18 @@ def _volume(page: Raster, datasets: Datasets, prefixes: list[str]) -> Raster:
         return samples
 
     return replace(page, shape=shape, read=read, read_mask=None, grid=None)
+
+
+def _checked_for_holes(raster: Raster, file: BinaryIO, pages: list[Directory]) -> Raster:
+    lock = Lock()
+    checks = [HoleCheck(file, page, lock) for page in pages]
+
+    def read(window: Window, bands: Sequence[int]) -> Array:
+        for check in checks:
+            check(window)
+        return raster.read(window, bands)
+
+    return replace(raster, read=read)
 
 
 def _palette(page: Directory) -> Array:
