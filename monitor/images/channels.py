@@ -112,7 +112,7 @@ def _look_up(indexes: Array, palette: Array) -> tuple[Array, Bools | None]:
 
 def _inks_to_rgb(inks: Array, white: int) -> Array:
     """The plain product of the paper left by each ink and by black, with no colour profile."""
-    paper = white - inks[..., :4].astype(np.float32 if inks.itemsize == 1 else np.float64)
+    paper: Array = white - inks[..., :4].astype(np.float32 if inks.itemsize == 1 else np.float64)
     rgb = paper[..., :3] * (paper[..., 3:] / white)
     return np.asarray(rgb if inks.dtype.kind == "f" else np.rint(rgb), inks.dtype)
 

@@ -60,11 +60,15 @@ def file_state(path: Path) -> tuple[int, int, int, int]:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
+def unreadable(error: OSError, frame: Path) -> FrameRejectedError:
+    """The rejection for an OSError, naming the file if it is a companion."""
+    companion = f": {error.filename}" if error.filename not in (None, str(frame)) else ""
+    return FrameRejectedError(f"{error.strerror or error}{companion}")
+
+
 @contextmanager
 def reporting_os_errors(frame: Path) -> Iterator[None]:
-    """Turn an OSError into a rejection, which names the file if it is a companion."""
     try:
         yield
     except OSError as error:
-        companion = f": {error.filename}" if error.filename not in (None, str(frame)) else ""
-        raise FrameRejectedError(f"{error.strerror or error}{companion}") from error
+        raise unreadable(error, frame) from error

@@ -35,7 +35,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror or error}") from error
+        reason = error.strerror or error.__cause__ or error  # rasterio puts GDAL's in the cause.
+        raise UserError(f"cannot write {path}: {reason}") from error
 
 
 def write_map_png(path: Path, probability: Array, valid: Bools | None = None) -> None:

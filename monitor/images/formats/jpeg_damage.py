@@ -98,12 +98,8 @@ def _check_progression(data: bytes, header: Header) -> None:
         first, last, precision = scan[-3:]
         if precision & 15 == 0:  # Down to the last bit.
             finished.update(product(scan[1:-3:2], range(first, last + 1)))
-        # Block means and later refinements can be runs of zeros. The first scan of detail cannot.
-        if (
-            first > 0
-            and precision >> 4 == 0
-            and _has_zero_run(data, start, segments.scan_end(data, start))
-        ):
+        # Flat areas give runs of zeros in a scan of block means, but not in one of detail.
+        if first > 0 and _has_zero_run(data, start, segments.scan_end(data, start)):
             raise hole()
     if len(finished) < 64 * len(header.sampling):
         raise hole()
