@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from monitor.errors import UserError
-
 if TYPE_CHECKING:
     from monitor.images import ReadSettings
 
@@ -66,8 +64,7 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _read_settings(flags: dict[str, str | None]) -> "ReadSettings":
-    from pydantic import ValidationError
-
+    from monitor.cli.flags import settings_from_flags
     from monitor.images import ReadSettings
 
     given = {
@@ -75,10 +72,4 @@ def _read_settings(flags: dict[str, str | None]) -> "ReadSettings":
         for name, text in flags.items()
         if text is not None
     }
-    try:
-        return ReadSettings.model_validate(given)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        message = problem["msg"].removeprefix("Value error, ")
-        flag = "".join(f"--{name}: ".replace("_", "-") for name in problem["loc"][:1])
-        raise UserError(flag + message) from error
+    return settings_from_flags(ReadSettings, **given)

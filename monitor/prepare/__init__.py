@@ -1,1 +1,1 @@
-"""From a decoded image to the planes that the model sees."""
+"""What a preset does to a decoded image before `srpm` sees it."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitor.cli.read_options import with_read_options
+from monitor.cli.terminal import printable, tell
 from monitor.errors import UserError
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def inspect_files(
     any_bad = False
     for path, result in _summaries(files, reading):
         if isinstance(result, UserError):
-            typer.echo(_printable(f"srpm-monitor: {path}: {result}"), err=True)
+            tell(f"{path}: {result}")
             any_bad = True
         elif as_json:
             print(json.dumps({"path": str(path), **asdict(result)}, default=datetime.isoformat))
@@ -79,7 +80,7 @@ def _summaries(
 def _row(path: Path, summary: "Summary") -> tuple[str, ...]:
     lengths = summary.depth, summary.height, summary.width
     return (
-        _printable(str(path)),
+        printable(str(path)),
         " × ".join(str(length) for length in lengths if length),
         str(summary.channels),
         summary.dtype,
@@ -90,8 +91,3 @@ def _row(path: Path, summary: "Summary") -> tuple[str, ...]:
         f"{summary.valid_share:.1%}",
         f"{summary.acquired:%Y-%m-%d %H:%M:%S}" if summary.acquired else "-",
     )
-
-
-def _printable(text: str) -> str:
-    """Escape what a terminal would obey, and bytes that are not UTF-8."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

@@ -1,0 +1,1 @@
+"""The work of `compare`: files in, verdicts, maps and a plot out."""

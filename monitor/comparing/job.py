@@ -1,0 +1,116 @@
+"""Scoring each image against the reference, and reporting on all of them."""
+
+import heapq
+import os.path
+from dataclasses import dataclass
+from pathlib import Path
+
+from monitor.analysis import Analysis
+from monitor.charts import ChartSettings, is_different, set_limits
+from monitor.cli.progress import progress_bar
+from monitor.cli.terminal import tell
+from monitor.comparing.lines import HEADING, json_line, table_line
+from monitor.comparing.maps import map_names, write_maps
+from monitor.errors import FrameRejectedError, UserError
+from monitor.images import ReadSettings, list_frames, read_image
+from monitor.pipeline import Baseline, analyse, learn
+from monitor.settings import AnalysisSettings
+from srpm.lazy import Mapped, map_in_order
+
+MOST_PLOTTED = 6
+
+
+@dataclass(frozen=True)
+class Job:
+    reference: Path
+    images: list[Path]
+    reading: ReadSettings
+    analysis: AnalysisSettings
+    charts: ChartSettings
+    threads: int
+
+
+@dataclass(frozen=True)
+class Outputs:
+    as_json: bool
+    maps: Path | None
+    plot: Path | None
+
+
+def run_job(job: Job, outputs: Outputs) -> bool:
+    """Returns whether every image could be read and compared."""
+    references = _files(job.reference, job.reading)
+    paths = [path for given in job.images for path in _files(given, job.reading)]
+    stems = map_names(outputs.maps, paths, references) if outputs.maps else None
+    if outputs.plot:
+        from monitor.comparing.plot import check_plot_path
+
+        check_plot_path(outputs.plot, [*references, *paths])
+    baseline = _learn(job, references)
+    limits = set_limits(baseline.phase_one, job.charts, job.analysis.preset)
+    for note in limits.notes if len(references) > 1 else ():
+        tell(note)
+
+    def score(index: int) -> Analysis | UserError:
+        try:
+            image = read_image(paths[index], job.reading)
+            analysis = analyse(baseline, image)
+            if stems:
+                write_maps(stems[index], image, analysis)
+        except FrameRejectedError as error:
+            return error
+        return analysis
+
+    all_done, highest = True, list[tuple[float, int, Analysis]]()
+    if not outputs.as_json:
+        print(HEADING)
+    with progress_bar("Comparing") as progress:
+        for index, outcome in enumerate(map_in_order(score, range(len(paths)), job.threads)):
+            progress(index / len(paths))
+            if isinstance(outcome, UserError):
+                tell(f"{paths[index]}: {outcome}")
+                all_done = False
+                continue
+            line = json_line if outputs.as_json else table_line
+            print(
+                line(paths[index], outcome, is_different(limits, outcome.observation)), flush=True
+            )
+            if outputs.plot and outcome.score is not None:
+                highest = heapq.nlargest(MOST_PLOTTED, [*highest, (outcome.score, -index, outcome)])
+    if outputs.plot:
+        from monitor.comparing.plot import plot_comparisons
+
+        shown = [(paths[-index], analysis) for _, index, analysis in highest]
+        plot_comparisons(outputs.plot, baseline, shown, job.reading)
+    return all_done
+
+
+def _files(given: Path, reading: ReadSettings) -> list[Path]:
+    paths = list_frames(given, reading) if os.path.isdir(given) else [given]  # noqa: PTH112
+    if not paths:
+        raise UserError(f"{given}: the folder holds no images")
+    return paths
+
+
+def _learn(job: Job, paths: list[Path]) -> Baseline:
+    def problem(path: Path) -> str | None:
+        try:
+            read_image(path, job.reading)
+        except FrameRejectedError as error:
+            return str(error)
+        return None
+
+    readable = []
+    for path, reason in zip(paths, map_in_order(problem, paths, job.threads), strict=True):
+        if reason is None:
+            readable.append(path)
+        elif len(paths) == 1:
+            raise UserError(f"{path}: {reason}")
+        else:
+            tell(f"left out of the reference: {path}: {reason}")
+    frames = Mapped(lambda path: read_image(path, job.reading), readable)
+    with progress_bar("Learning the reference") as progress:
+        baseline = learn(frames, job.analysis, progress=progress, threads=job.threads)
+    for index, reason in baseline.left_out.items():
+        tell(f"left out of the reference: {readable[index]}: {reason}")
+    return baseline

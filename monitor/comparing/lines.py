@@ -1,0 +1,50 @@
+"""One image's verdict as a line of JSON or of a table."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from monitor.analysis import Analysis
+from monitor.cli.terminal import printable
+
+_ROW = "{:<9}  {:>7}  {:>16}  {:>6}  {:>7}  {}"
+HEADING = _ROW.format("verdict", "psi", "95% interval", "score", "regions", "image")
+_FIELDS = (
+    "status",
+    "reason",
+    "psi",
+    "psi_low",
+    "psi_high",
+    "p_different",
+    "score",
+    "seconds",
+    "valid_share",
+)
+
+
+def json_line(path: Path, analysis: Analysis, different: bool) -> str:
+    return json.dumps(
+        {
+            "path": str(path),
+            "different": different if analysis.status == "scored" else None,
+            **{name: getattr(analysis, name) for name in _FIELDS},
+            **analysis.extras,
+            "changed_regions": [asdict(region) for region in analysis.changed_regions],
+        }
+    )
+
+
+def table_line(path: Path, analysis: Analysis, different: bool) -> str:
+    if analysis.status == "unknown":
+        return _ROW.format("unknown", *"----", printable(f"{path} ({analysis.reason})"))
+    remark = (
+        " (the chains mixed poorly: raise --sweeps)" if analysis.extras.get("poor_chains") else ""
+    )
+    return _ROW.format(
+        "DIFFERENT" if different else "similar",
+        f"{analysis.psi:.4f}",
+        f"{analysis.psi_low:.4f} to {analysis.psi_high:.4f}",
+        f"{analysis.score:.2f}",
+        len(analysis.changed_regions),
+        printable(str(path)) + remark,
+    )

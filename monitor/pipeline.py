@@ -1,0 +1,59 @@
+"""Learning a baseline and scoring a frame. `compare`, the daemon and the benchmarks all call these."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from monitor.analysis import Analysis
+from monitor.baseline import Baseline, Scorer
+from monitor.errors import UserError
+from monitor.images import Image
+from monitor.prepare.screening import screen
+from monitor.scorers.camera import CameraScorer
+from monitor.scorers.lesson import Lesson
+from monitor.scorers.published import PublishedScorer
+from monitor.settings import AnalysisSettings
+from srpm.fitting import BaselineError
+from srpm.lazy import Mapped
+
+__all__ = ["Baseline", "analyse", "learn"]
+
+
+def _scorer_for(settings: AnalysisSettings) -> type[Scorer]:
+    return PublishedScorer if settings.preset == "published" else CameraScorer
+
+
+def learn(
+    frames: Sequence[Image],
+    settings: AnalysisSettings,
+    *,
+    progress: Callable[[float], None] | None = None,
+    threads: int = 1,
+) -> Baseline:
+    """Learn from in-control frames in the order they were taken.
+
+    They are read several times and never held together, so `frames` may decode on access.
+    """
+    left_out = screen(frames, settings, threads)
+    kept = [index for index in range(len(frames)) if index not in left_out]
+    if not kept:
+        reasons = "; ".join(sorted(set(left_out.values()))) or "there are none"
+        raise UserError(f"no baseline frame can be used: {reasons}")
+    lesson = Lesson(
+        Mapped(frames.__getitem__, kept), settings, threads, progress or (lambda share: None)
+    )
+    try:
+        learned = _scorer_for(settings).learn(lesson)
+    except BaselineError as error:
+        raise UserError(f"no baseline can be learned: {error}") from error
+    left_out |= {kept[position]: reason for position, reason in learned.left_out.items()}
+    return Baseline(
+        settings, learned.scorer, learned.picture, learned.phase_one, dict(sorted(left_out.items()))
+    )
+
+
+def analyse(baseline: Baseline, image: Image) -> Analysis:
+    """A pure function of its arguments, apart from `seconds`. Safe to call from several threads."""
+    start = time.perf_counter()
+    analysis = baseline.scorer.analyse(image, baseline.settings)
+    return replace(analysis, seconds=time.perf_counter() - start)

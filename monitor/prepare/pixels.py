@@ -1,0 +1,67 @@
+"""A decoded image as the array that `srpm` takes."""
+
+from pathlib import Path
+
+import numpy as np
+
+from monitor.errors import FrameRejectedError, UserError
+from monitor.images import Image, read_image
+from monitor.settings import AnalysisSettings
+from srpm.arrays import Array, Bools
+
+
+def describe_shape(shape: tuple[int, ...]) -> str:
+    *lengths, channels = shape
+    size = " × ".join(map(str, lengths[::-1]))
+    return f"{size} with {channels} channel{'s' * (channels > 1)}"
+
+
+def pixels_of(image: Image, shape: tuple[int, ...] | None = None) -> Array:
+    """Channels last, NaN where invalid, and of the reference's `shape` if one is given."""
+    values = image.values
+    if shape is not None and values.shape != shape:
+        # Some encoders store a colour camera's colourless frame as grey.
+        if values.shape != (*shape[:-1], 1) or shape[-1] != 3:
+            reason = (
+                f"it is {describe_shape(values.shape)}; the reference is {describe_shape(shape)}"
+            )
+            raise FrameRejectedError(reason, "wrong_shape")
+        values = np.repeat(values, 3, axis=-1)
+    if image.valid is None:
+        return values
+    return np.where(image.valid[..., None], values, np.float32(np.nan))
+
+
+def ignored_pixels(settings: AnalysisSettings, size: tuple[int, ...]) -> Bools | None:
+    """The ignore mask, after checking that it and the named regions fit frames of this size."""
+    height, width = size[-2:]
+    for name, (left, top, across, down) in settings.regions.items():
+        if not (0 <= left < left + across <= width and 0 <= top < top + down <= height):
+            raise UserError(
+                f"region {name!r} does not lie inside the frames' {width} × {height} pixels"
+            )
+    return None if settings.ignore_mask is None else _read_mask(settings.ignore_mask, size)
+
+
+def _read_mask(path: Path, size: tuple[int, ...]) -> Bools:
+    try:
+        mask = read_image(path)
+    except FrameRejectedError as error:
+        raise UserError(f"ignore_mask {path}: {error}") from error
+    if mask.values.shape[:-1] != size:
+        expected = " × ".join(map(str, size[::-1]))
+        raise UserError(
+            f"ignore_mask {path} is {describe_shape(mask.values.shape)}; the frames are {expected}"
+        )
+    # Half-way, so that a mask saved as JPEG or with soft edges means what it shows.
+    brightness = mask.values.max(axis=-1)
+    ignored: Bools = brightness > brightness.max() / 2
+    if mask.valid is not None:  # Paint of any colour on a transparent layer.
+        ignored = (
+            mask.valid
+            if ignored[mask.valid].all() or not ignored[mask.valid].any()
+            else ignored & mask.valid
+        )
+    if ignored.all():
+        raise UserError(f"ignore_mask {path} hides the whole image; white marks what to ignore")
+    return ignored

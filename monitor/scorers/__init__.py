@@ -1,0 +1,1 @@
+"""One scorer for each way of modelling a stream. `monitor.pipeline` chooses among them."""

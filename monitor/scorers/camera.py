@@ -1,0 +1,67 @@
+"""The default model on a camera's own pixels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.analysis import Analysis
+from monitor.images import Image
+from monitor.observation import Observation
+from monitor.prepare.pixels import ignored_pixels, pixels_of
+from monitor.prepare.vitals import measure_vitals
+from monitor.scorers.lesson import Learned, Lesson
+from monitor.scorers.phase_one import observe_held_out
+from monitor.scorers.summary import summarise, unknown
+from monitor.settings import AnalysisSettings
+from srpm.cluster_rows import ClusterRow
+from srpm.fitting import Fitting
+from srpm.lazy import Mapped
+from srpm.options import Options
+from srpm.prepare.preparer import AlignmentError
+from srpm.reference import Reference
+
+
+@dataclass(frozen=True)
+class CameraScorer:
+    reference: Reference
+
+    @classmethod
+    def learn(cls, lesson: Lesson) -> Learned["CameraScorer"]:
+        frames, settings = lesson.frames, lesson.settings
+        first = frames[0].values
+        fitting = Fitting(
+            Mapped(lambda image: pixels_of(image, first.shape), frames),
+            settings.seed,
+            Options(binning=settings.binning),
+            ignored_pixels(settings, first.shape[:-1]),
+            lesson.threads,
+            lesson.progress,
+        )
+
+        def observe(reference: Reference, index: int) -> Observation:
+            return cls(reference).analyse(frames[index], settings).observation
+
+        geometry = fitting.reference.preparer.geometry
+        typical = np.stack([geometry.to_pixels(plane) for plane in fitting.typical], axis=-1)
+        valid = np.isfinite(typical).all(axis=-1)
+        picture = Image(
+            np.nan_to_num(typical).clip(first.min(), first.max()).astype(first.dtype),
+            None if valid.all() else valid,
+        )
+        phase_one = observe_held_out(fitting, observe, lesson.threads)
+        return Learned(cls(fitting.reference), picture, phase_one, fitting.left_out)
+
+    def analyse(self, image: Image, settings: AnalysisSettings) -> Analysis:
+        reference, preparer = self.reference, self.reference.preparer
+        planes = reference.planes(pixels_of(image, reference.shape))
+        vitals = measure_vitals(planes, preparer.light.ceiling if preparer.light else np.inf)
+        try:
+            frame = preparer.prepare(planes)
+        except AlignmentError as error:
+            return unknown(str(error), Observation(None, vitals, fault="camera_moved"), 1.0)
+        result = reference.compare_prepared(frame, settings.seed, settings.sweeps)
+        return summarise(result, settings, preparer.geometry.shape, vitals)
+
+    def cluster_rows(self) -> Iterator[ClusterRow]:
+        return self.reference.clusters.rows()

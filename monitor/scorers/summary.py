@@ -1,0 +1,118 @@
+"""From the model's result to the numbers that users and charts see."""
+
+import numpy as np
+from scipy import ndimage
+
+from monitor.analysis import Analysis, ChangedRegion
+from monitor.observation import Observation, Reading, Vitals
+from monitor.settings import AnalysisSettings, Box
+from srpm.arrays import Float32
+from srpm.evidence.weighing import Window
+from srpm.result import Result
+
+PSI_STAR = 0.15
+LEAST_VALID_SHARE = 0.1
+MOST_REGIONS = 200
+
+
+def unknown(reason: str, observation: Observation, valid_share: float = 0.0) -> Analysis:
+    return Analysis("unknown", observation, 0.0, reason, valid_share)
+
+
+def summarise(
+    result: Result, settings: AnalysisSettings, size: tuple[int, ...], vitals: Vitals | None
+) -> Analysis:
+    """`size` is the reference's in pixels, which the result's own grid may cover more coarsely."""
+    if result.valid_share < LEAST_VALID_SHARE:
+        reason = f"only {result.valid_share:.0%} of it is valid"
+        return unknown(reason, Observation(None, vitals), result.valid_share)
+    readings = {
+        name: _reading(result, _window(box, size)) for name, box in settings.regions.items()
+    }
+    p_different = result.probability_above(PSI_STAR)
+    observation = Observation(
+        Reading(result.psi, result.score, result.weighing.peak.place),
+        vitals,
+        p_different=p_different,
+        regions={name: reading for name, reading in readings.items() if reading},
+        places=result.weighing.places,
+        light=result.light,
+    )
+    low, high = result.interval
+    return Analysis(
+        "scored",
+        observation,
+        0.0,
+        valid_share=result.valid_share,
+        psi=result.psi,
+        psi_low=low,
+        psi_high=high,
+        p_different=p_different,
+        score=result.score,
+        draws=result.draws,
+        changed_regions=_changed_regions(result, size) if result.psi else [],
+        extras={"inexact_draws": result.inexact_draws} if result.inexact_draws else {},
+        change_map=result.sites,
+    )
+
+
+def _window(box: Box, size: tuple[int, ...]) -> Window:
+    (left, top, across, down), (height, width) = box, size[-2:]
+    return top / height, left / width, (top + down) / height, (left + across) / width
+
+
+def _reading(result: Result, window: Window) -> Reading | None:
+    """None if nothing in the window is valid."""
+    rows, columns = result.sites.probability.shape[1:]
+    top, left, bottom, right = np.multiply(window, (rows, columns, rows, columns))
+    inside = result.sites.probability[
+        :, int(top) : int(np.ceil(bottom)), int(left) : int(np.ceil(right))
+    ]
+    valid = np.count_nonzero(inside >= 0)
+    if not valid:
+        return None
+    peak = result.weighing.peak_in(window)
+    return Reading(float(np.nansum(inside)) / valid if result.psi else 0.0, peak.score, peak.place)
+
+
+def _changed_regions(result: Result, size: tuple[int, ...]) -> list[ChangedRegion]:
+    """The largest first. A volume's boxes are seen from above, and its areas are in voxels."""
+    outline, probability = result.weighing.outline, result.sites.probability
+    changed = probability > 0.5
+    if outline is None or not changed.any():
+        return []
+    bounds = tuple(_span(changed.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
+    part, scores = changed[bounds], outline.scores[bounds]
+    if len(part) == 1:
+        labels = ndimage.label(part[0], np.ones((3, 3)))[0][None]
+    else:
+        labels = ndimage.label(part)[0]
+    counts, windows = np.bincount(labels[part])[1:], ndimage.find_objects(labels)
+    pixels_per_site = np.prod(size) / probability.size
+    regions = []
+    for index in np.argsort(-counts, kind="stable")[:MOST_REGIONS]:
+        _, rows, columns = window = windows[index]
+        down = np.array([rows.start, rows.stop]) + bounds[1].start
+        across = np.array([columns.start, columns.stop]) + bounds[2].start
+        strength = float(scores[window].max(where=labels[window] == index + 1, initial=0))
+        box = _box_in_frame(result, down, across, size)
+        regions.append(ChangedRegion(box, round(counts[index] * pixels_per_site), strength))
+    return regions
+
+
+def _span(present: Float32) -> slice:
+    found = np.flatnonzero(present)
+    return slice(found[0], found[-1] + 1)
+
+
+def _box_in_frame(result: Result, down: Float32, across: Float32, size: tuple[int, ...]) -> Box:
+    rows, columns = result.sites.probability.shape[1:]
+    (turn, shift), middle, (height, width) = (
+        result.sites.motion,
+        complex(columns, rows) / 2,
+        size[-2:],
+    )
+    corners = [turn * (complex(x, y) - middle) + shift + middle for x in across for y in down]
+    xs = [min(max(round(corner.real * width / columns), 0), width) for corner in corners]
+    ys = [min(max(round(corner.imag * height / rows), 0), height) for corner in corners]
+    return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)

@@ -1,0 +1,183 @@
+"""Learning the evidence in three passes over the baseline, holding a few frames at a time.
+
+The baseline is cut into consecutive blocks, since neighbouring frames are alike. The first pass
+learns each site; the second learns each window from residuals against the other blocks; the third
+finds how high those windows peak on frames that neither step saw.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from srpm.arrays import Array, Float32
+from srpm.evidence.model import BaselineEvidence, CalibratedView
+from srpm.evidence.scales import Pyramid, ViewModel, WindowModel, bounded_residuals
+from srpm.evidence.site_model import Moments, SiteModel
+from srpm.evidence.tails import fit_tails
+from srpm.evidence.views import View
+from srpm.lazy import map_in_order, spread
+
+Made = TypeVar("Made")
+
+BLOCKS = 5
+# A site's residual counts up to this many times the largest in a typical good frame.
+CAP = 4.0
+ENERGY_SAMPLES = 200_000
+
+
+class _ViewFit:
+    """The moments of one view, from which a model of any blocks can be made."""
+
+    def __init__(self, view: View, typical: Float32, floor: Array, blocks: int) -> None:
+        features = view.look(typical)
+        self.view, self.pyramid, self.cap = view, Pyramid(features.shape[1:]), np.inf
+        self.floor = np.resize(floor, len(features)) if features is typical else floor.mean() / 2
+        centre = features.reshape(len(features), -1)
+        usual = np.nan_to_num(centre).mean(axis=1, keepdims=True)
+        self.sites = Moments(np.where(np.isnan(centre), usual, centre), [self.pyramid.grid], blocks)
+        self.signed, self.energy = (
+            Moments(np.zeros((rows, self.pyramid.ends[-1]), np.float32), self.pyramid.grids, blocks)
+            for rows in (len(features), 1)
+        )
+
+    def site_model(self, blocks: Sequence[int]) -> SiteModel:
+        return self.sites.model(blocks, np.reshape(self.floor, (-1, 1)))
+
+    def model(self, blocks: Sequence[int]) -> ViewModel:
+        # A third of what a window of independent residuals would vary by.
+        cells = np.diff(self.pyramid.ends, prepend=0)
+        dimensions = 2 + (self.pyramid.grid[0] > 1)
+        floor = np.repeat((3 * 2.0 ** np.arange(1, len(cells) + 1)) ** (-dimensions / 2) / 3, cells)
+        windows = WindowModel(self.signed.model(blocks, floor), self.energy.model(blocks, floor))
+        return ViewModel(self.pyramid, self.site_model(blocks), self.cap, windows)
+
+
+@dataclass(frozen=True)
+class Passes:
+    """How the baseline is gone through. `tick` is called for every frame of every pass."""
+
+    frames: Sequence[Float32]
+    threads: int
+    tick: Callable[[], None]
+
+    def over(self, work: Callable[[Float32], Made], indices: Sequence[int]) -> Iterator[Made]:
+        for made in map_in_order(lambda index: work(self.frames[index]), indices, self.threads):
+            self.tick()
+            yield made
+
+
+class Calibration:
+    def __init__(
+        self, passes: Passes, views: Sequence[View], typical: Float32, floor: Array
+    ) -> None:
+        self._passes = passes
+        count = min(BLOCKS, len(passes.frames))
+        self.blocks = [part.tolist() for part in np.array_split(range(len(passes.frames)), count)]
+        self._fits = [_ViewFit(view, typical, floor, count) for view in views]
+        self._learn_sites()
+        self._energies = self._learn_windows()
+        self.peaks = self._held_out_peaks()
+
+    def evidence(self, without: int | None = None) -> BaselineEvidence:
+        """From every block, or all but one."""
+        return BaselineEvidence(
+            [
+                CalibratedView(
+                    fit.view, fit.model(self._others(without)), fit_tails(peaks), *energies
+                )
+                for fit, peaks, energies in zip(self._fits, self.peaks, self._energies, strict=True)
+            ]
+        )
+
+    def wander(self) -> float:
+        """How many times higher an end block scores against the far blocks than the near ones."""
+        if len(self.blocks) < BLOCKS:
+            return 1.0
+        ratios = []
+        for order in (range(BLOCKS), range(BLOCKS)[::-1]):
+            evidence = self.evidence(without=order[0])
+            tested = spread(self.blocks[order[0]], 12)
+            near, far = (
+                self._scores(evidence, fitted, tested) for fitted in (order[1:3], order[3:])
+            )
+            ratios.append(np.median(far / near))
+        return max(float(np.mean(ratios)), 1.0)
+
+    def _scores(
+        self, evidence: BaselineEvidence, fitted: Sequence[int], tested: list[int]
+    ) -> Array:
+        views = [
+            replace(each, model=replace(each.model, sites=fit.site_model(fitted)))
+            for each, fit in zip(evidence.views, self._fits, strict=True)
+        ]
+
+        def score(planes: Float32) -> float:
+            found = (each.model.measure(each.view.look(planes)).peaks for each in views)
+            return max(
+                each.tails.scores(peaks).max() for each, peaks in zip(views, found, strict=True)
+            )
+
+        return np.array(list(self._passes.over(score, tested)))
+
+    def _others(self, block: int | None) -> list[int]:
+        return [other for other in range(len(self.blocks)) if other != block]
+
+    def _look(self, planes: Float32) -> list[Float32]:
+        return [fit.view.look(planes) for fit in self._fits]
+
+    def _learn_sites(self) -> None:
+        for block, indices in enumerate(self.blocks):
+            for looks in self._passes.over(self._look, indices):
+                for fit, features in zip(self._fits, looks, strict=True):
+                    fit.sites.add(features.reshape(len(features), -1), block)
+        middle = len(self.blocks) // 2
+        models = [fit.site_model(self._others(middle)) for fit in self._fits]
+        found = self._passes.over(partial(self._pooled, models), spread(self.blocks[middle], 15))
+        largest = np.median([[energy.max() for energy, _ in views] for views in found], axis=0)
+        for fit, energy in zip(self._fits, largest, strict=True):
+            fit.cap = CAP**2 * max(float(energy), 16.0)
+
+    def _pooled(self, models: list[SiteModel], planes: Float32) -> list[tuple[Float32, Float32]]:
+        """For each view, the sites' energies and the windows' means."""
+        pooled = []
+        for fit, sites, features in zip(self._fits, models, self._look(planes), strict=True):
+            residuals = bounded_residuals(features, sites, fit.cap)
+            pooled.append((residuals[-1].ravel(), fit.pyramid.pool(residuals)[1]))
+        return pooled
+
+    def _learn_windows(self) -> list[tuple[float, float]]:
+        """Returns each view's usual and high energy."""
+        samples: list[list[Float32]] = [[] for _ in self._fits]
+        random = np.random.default_rng(0)
+        each_frame = ENERGY_SAMPLES // len(self._passes.frames) + 1
+        for block, indices in enumerate(self.blocks):
+            models = [fit.site_model(self._others(block)) for fit in self._fits]
+            for views in self._passes.over(partial(self._pooled, models), indices):
+                for fit, sample, (energy, windows) in zip(self._fits, samples, views, strict=True):
+                    fit.signed.add(windows[:-1], block)
+                    fit.energy.add(windows[-1:], block)
+                    sample.append(random.choice(energy, each_frame))
+        levels = []
+        for sample in samples:
+            energies = np.concatenate(sample)
+            usual, high = np.quantile(np.append(energies[energies > 0], 1), [0.75, 0.99])
+            levels.append((max(float(usual), 0.25), max(float(high), 2.0)))
+        return levels
+
+    def _held_out_peaks(self) -> list[Array]:
+        """For each view, (frames, 2, levels)."""
+
+        def peaks(models: list[ViewModel], planes: Float32) -> list[Float32]:
+            return [
+                model.measure(look).peaks
+                for model, look in zip(models, self._look(planes), strict=True)
+            ]
+
+        found: list[list[Float32]] = []
+        for block, indices in enumerate(self.blocks):
+            models = [fit.model(self._others(block)) for fit in self._fits]
+            found += self._passes.over(partial(peaks, models), indices)
+        return [np.array(view) for view in zip(*found, strict=True)]

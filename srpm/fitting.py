@@ -1,0 +1,174 @@
+"""Learning a reference from in-control frames."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from srpm.arrays import Array, Bools, Float32
+from srpm.clusters import fit_clusters
+from srpm.evidence.calibrate import Calibration, Passes
+from srpm.evidence.tails import MOST_LEFT_OUT, gross_outliers
+from srpm.evidence.views import GRAIN_REACH, Channels, Gradients, View, learn_grain
+from srpm.lazy import Mapped, map_in_order, spread
+from srpm.options import Options
+from srpm.prepare.light import median_frame
+from srpm.prepare.planes import binned_planes, channels_last
+from srpm.prepare.preparer import AlignmentError, Prepared, learn_preparer
+from srpm.reference import Reference
+
+FEWEST_FRAMES = 4  # To learn how each site varies. With fewer, noise comes from the pair compared.
+PREPARER_FRAMES, CLUSTER_FRAMES = 24, 6
+PASSES = 5
+
+
+class BaselineError(ValueError):
+    """The frames cannot serve as a baseline."""
+
+
+def fit(
+    images: ArrayLike | Sequence[ArrayLike],
+    seed: int = 0,
+    *,
+    channel_axis: int | None = -1,
+    options: Options = Options(),  # noqa: B008
+    ignore: Bools | None = None,
+    threads: int = 1,
+) -> Reference:
+    """Learn the default model from one array or a sequence of them, in the order they were taken.
+
+    A 2-D array is grey; otherwise `channel_axis` holds the channels, and None makes a grey volume.
+    NaN marks an invalid pixel, and `ignore` is true for pixels that are never to be judged. The
+    sequence is read several times and never held whole, so it may load its frames on access.
+    """
+    many = isinstance(images, Sequence) and (not len(images) or np.ndim(images[0]) > 1)
+    sequence = images if many and isinstance(images, Sequence) else [images]
+    frames = Mapped(lambda image: channels_last(image, channel_axis), sequence)
+    fitting = Fitting(frames, seed, options, ignore, threads)
+    return replace(fitting.reference, channel_axis=channel_axis)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A block of the baseline, and a reference that did not see it."""
+
+    indices: list[int]
+    reference: Reference
+
+
+class Fitting:
+    """A reference together with what only its baseline can tell: held-out blocks and wander.
+
+    `frames` have their channels last. `left_out` gives the reason for each frame not used.
+    """
+
+    def __init__(
+        self,
+        frames: Sequence[Array],
+        seed: int,
+        options: Options,
+        ignore: Bools | None = None,
+        threads: int = 1,
+        progress: Callable[[float], None] = lambda share: None,
+    ) -> None:
+        if not len(frames):
+            raise BaselineError("a reference needs at least one image")
+        self._frames, self._threads = frames, threads
+        ticks = count(1)
+        self._tick = lambda: progress(min(next(ticks) / (PASSES * len(frames)), 1.0))
+        self._shape = frames[0].shape
+        sample = [self._frame(index) for index in spread(range(len(frames)), PREPARER_FRAMES)]
+        self._preparer = learn_preparer(sample, options, ignore)
+        self._floor = _quantisation(sample[0]) / self._preparer.geometry.binning
+        del sample
+        self.left_out = self._unaligned()
+        if len(self._kept) < FEWEST_FRAMES:
+            raise BaselineError(f"it takes {FEWEST_FRAMES} frames that line up")
+        self._calibration = self._calibrate(options)
+        if options.clean and (outliers := self._outliers()):
+            self.left_out |= dict.fromkeys(outliers, "differs grossly from the other frames")
+            self._calibration = self._calibrate(options)
+        samples = self._samples()
+        self.typical = median_frame(samples)
+        clusters = fit_clusters(np.stack(samples), floor=self._floor, seed=seed)
+        self.reference = Reference(self._preparer, self._calibration.evidence(), clusters, -1)
+
+    def held_out(self) -> Iterator[HeldOut]:
+        for block, positions in enumerate(self._calibration.blocks):
+            reference = replace(self.reference, evidence=self._calibration.evidence(without=block))
+            yield HeldOut([self._kept[position] for position in positions], reference)
+
+    def wander(self) -> float:
+        return self._calibration.wander()
+
+    @property
+    def _kept(self) -> list[int]:
+        return [index for index in range(len(self._frames)) if index not in self.left_out]
+
+    def _frame(self, index: int) -> Array:
+        frame = self._frames[index]
+        if frame.shape != self._shape:
+            raise BaselineError(
+                f"image {index} has shape {frame.shape} and the first {self._shape}"
+            )
+        return frame
+
+    def _prepared(self, index: int) -> Prepared:
+        return self._preparer.prepare(
+            binned_planes(self._frame(index), self._preparer.geometry.binning)
+        )
+
+    def _samples(self) -> list[Float32]:
+        return [self._prepared(index).planes for index in spread(self._kept, CLUSTER_FRAMES)]
+
+    def _unaligned(self) -> dict[int, str]:
+        def aligns(index: int) -> bool:
+            try:
+                self._prepared(index)
+            except AlignmentError:
+                return False
+            self._tick()
+            return True
+
+        if self._preparer.aligner is None:
+            return {}
+        aligned = map_in_order(aligns, range(len(self._frames)), self._threads)
+        return {
+            index: "cannot be aligned with the other frames"
+            for index, ok in enumerate(aligned)
+            if not ok
+        }
+
+    def _calibrate(self, options: Options) -> Calibration:
+        samples = self._samples()
+        views: list[View] = [Channels()]
+        depth, rows, columns = self._preparer.geometry.grid
+        if options.texture and depth == 1 and min(rows, columns) > 4 * GRAIN_REACH:
+            views.append(Gradients())
+            if options.align and self._preparer.aligner is None:
+                views.append(learn_grain(samples))
+        frames = Mapped(lambda index: self._prepared(index).planes, self._kept)
+        return Calibration(
+            Passes(frames, self._threads, self._tick), views, median_frame(samples), self._floor
+        )
+
+    def _outliers(self) -> list[int]:
+        gross = np.any([gross_outliers(peaks) for peaks in self._calibration.peaks], axis=0)
+        return np.compress(gross, self._kept).tolist() if gross.mean() <= MOST_LEFT_OUT else []
+
+
+def _quantisation(pixels: Array) -> Array:
+    """Each channel's least deviation: half the step between its values, or next to nothing."""
+    floors = []
+    for channel in np.moveaxis(pixels, -1, 0):
+        values = np.unique(channel.ravel()[:: channel.size // 100_000 | 1]).astype(float)
+        values = values[np.isfinite(values)]
+        largest = np.abs(values).max(initial=0) or 1.0
+        step = np.diff(values).min(initial=np.inf)
+        # A picture of a few flat tones says nothing of its sensor's step.
+        floors.append(
+            max(min(step, max(largest / 255, pixels.dtype.kind == "u")) / 2, 1e-5 * largest)
+        )
+    return np.array(floors)

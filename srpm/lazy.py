@@ -1,0 +1,47 @@
+"""Going through many frames while holding only a few."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Made = TypeVar("Made")
+
+
+class Mapped(Sequence[Made]):
+    """`make` applied to each of `items`, anew on every access."""
+
+    def __init__(self, make: Callable[[Item], Made], items: Sequence[Item]) -> None:
+        self._make, self._items = make, items
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return Mapped(self._make, self._items[index])
+        return self._make(self._items[index])
+
+
+def map_in_order(
+    work: Callable[[Item], Made], items: Iterable[Item], threads: int
+) -> Iterator[Made]:
+    """Like `map` on several threads, never more than two items a thread ahead of the reader."""
+    if threads == 1:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        ahead: deque[Future[Made]] = deque()
+        for item in items:
+            ahead.append(pool.submit(work, item))
+            if len(ahead) >= 2 * threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+def spread(items: Sequence[Item], most: int) -> list[Item]:
+    """At most `most` of `items`, evenly spaced."""
+    count = min(len(items), most)
+    return [items[(2 * step + 1) * len(items) // (2 * count)] for step in range(count)]

@@ -1,0 +1,1 @@
+"""Making frames comparable: binning, alignment and correction of light."""

@@ -1,0 +1,94 @@
+"""The steps that make a frame comparable with the reference, and the way back to its pixels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from srpm.arrays import Array, Bools, Float32
+from srpm.kernels.pyramid import enlarge
+from srpm.options import Options
+from srpm.prepare.align import Aligner, learn_aligner
+from srpm.prepare.light import LightCorrector, learn_light
+from srpm.prepare.planes import binned_planes, grey
+from srpm.prepare.warp import STILL, Motion, warp
+
+
+class AlignmentError(ValueError):
+    """The frame does not show the reference's scene, or lies too far from it."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    planes: Float32  # (channels, depth, rows, columns) on the reference's grid of sites.
+    motion: Motion
+    light: float
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """How sites relate to an image's pixels."""
+
+    shape: tuple[int, ...]  # (height, width) or (depth, height, width).
+    binning: int
+
+    @property
+    def grid(self) -> tuple[int, int, int]:
+        depth, height, width = (1, *self.shape)[-3:]
+        return depth, -(-height // self.binning), -(-width // self.binning)
+
+    def to_pixels(self, sites: Float32, motion: Motion = STILL) -> Float32:
+        """A map over sites, in the pixels of a frame that had this motion."""
+        sites = warp(sites, motion.inverse())
+        binning = self.binning
+        while binning > 1:
+            binning //= 2
+            sites = enlarge(sites[None], replace(self, binning=binning).grid)[0]
+        return sites.reshape(self.shape)
+
+
+@dataclass(frozen=True)
+class Preparer:
+    geometry: Geometry
+    ignored: Bools | None = None  # Sites, as (depth × rows, columns).
+    aligner: Aligner | None = None
+    light: LightCorrector | None = None
+
+    def prepare(self, planes: Float32) -> Prepared:
+        """From `binned_planes`, which may be overwritten."""
+        motion = STILL if self.aligner is None else self.aligner.locate(grey(planes))
+        if motion is None:
+            raise AlignmentError("camera moved: the frame cannot be aligned with the reference")
+        planes = warp(planes, motion)
+        if self.ignored is not None:
+            np.copyto(planes, np.nan, where=self.ignored)
+        light = 1.0 if self.light is None else self.light.correct(planes)
+        return Prepared(planes.reshape(-1, *self.geometry.grid), motion, light)
+
+
+def _ceiling(frames: Sequence[Array]) -> float:
+    """Where the sensor saturates: 12-bit data in 16-bit files stop at 4095."""
+    highest = max(float(np.fmax.reduce(frame, axis=None, initial=0)) for frame in frames)
+    if highest > 0 and np.log2(highest + 1).is_integer():
+        return highest
+    return float(np.iinfo(frames[0].dtype).max) if frames[0].dtype.kind in "iu" else np.inf
+
+
+def learn_preparer(frames: Sequence[Array], options: Options, ignore: Bools | None) -> Preparer:
+    """From a few frames spread over the baseline, with the channels last."""
+    shape = frames[0].shape[:-1]
+    geometry = Geometry(shape, options.binning_for(shape))
+    ignored = None
+    if ignore is not None:
+        ignored = binned_planes(ignore.astype(np.uint8)[..., None], geometry.binning)[0] > 0
+    preparer = Preparer(geometry, ignored)
+    if len(shape) > 2:
+        return preparer
+    samples = [
+        preparer.prepare(binned_planes(frame, geometry.binning)).planes[:, 0] for frame in frames
+    ]
+    aligner = learn_aligner([grey(planes) for planes in samples]) if options.align else None
+    if aligner is not None:
+        samples = [warp(planes, aligner.match(grey(planes))[0]) for planes in samples]
+    light = learn_light(samples, _ceiling(frames)) if options.correct_light else None
+    return replace(preparer, aligner=aligner, light=light)

@@ -1,0 +1,151 @@
+"""Resampling planes under a shift, a rotation and a change of scale."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from srpm.arrays import Float32
+from srpm.kernels.jit import inline, kernel
+
+
+class Motion(NamedTuple):
+    """Takes a point p of the reference to turn × p + shift in the frame.
+
+    Points are complex numbers, column + i row, counted from the middle of the image.
+    """
+
+    turn: complex = 1 + 0j
+    shift: complex = 0j
+
+    def inverse(self) -> "Motion":
+        return Motion(1 / self.turn, -self.shift / self.turn)
+
+
+STILL = Motion()
+
+
+def warp(planes: Float32, motion: Motion) -> Float32:
+    """Cubic samples of `planes` at each pixel's moved position; NaN outside the frame."""
+    if motion == STILL:
+        return planes
+    if motion.turn == 1:
+        return _shift(planes, motion.shift)
+    return _turn(planes, motion.turn, motion.shift)
+
+
+@inline
+def _cubic_weights(fraction: np.float32) -> tuple[np.float32, np.float32, np.float32, np.float32]:
+    """Catmull-Rom weights of the samples at −1, 0, 1 and 2."""
+    rest = np.float32(1) - fraction
+    bulge = np.float32(0.5) * fraction * rest
+    lean = np.float32(3) * fraction
+    return (
+        -bulge * rest,
+        rest + bulge * (np.float32(2) - lean),
+        fraction + bulge * (lean - np.float32(1)),
+        -bulge * fraction,
+    )
+
+
+@kernel
+def _shift(planes: Float32, shift: complex) -> Float32:
+    channels, rows, columns = planes.shape
+    moved = np.empty_like(planes)
+    right, down = int(np.floor(shift.real)), int(np.floor(shift.imag))
+    across = _cubic_weights(np.float32(shift.real - right))
+    along = _cubic_weights(np.float32(shift.imag - down))
+    first = min(max(int(np.ceil(-0.5 - shift.real)), 0), columns)
+    stop = max(min(int(np.floor(columns + 0.5 - shift.real)), columns), first)
+    padded = np.empty(columns + 4, np.float32)
+    blend = padded[2:-2]
+    for channel in range(channels):
+        plane = planes[channel]
+        for y in range(rows):
+            if not -0.5 <= y + shift.imag <= rows - 0.5:
+                moved[channel, y] = np.nan
+                continue
+            top = y + down - 1
+            a, b = plane[max(top, 0)], plane[max(top + 1, 0)]
+            c, d = plane[min(top + 2, rows - 1)], plane[min(top + 3, rows - 1)]
+            for x in range(columns):
+                blend[x] = along[0] * a[x] + along[1] * b[x] + along[2] * c[x] + along[3] * d[x]
+            padded[:2], padded[-2:] = blend[0], blend[-1]
+            source, target = padded[first + right + 1 :], moved[channel, y, first:stop]
+            for x in range(stop - first):
+                target[x] = (
+                    across[0] * source[x]
+                    + across[1] * source[x + 1]
+                    + across[2] * source[x + 2]
+                    + across[3] * source[x + 3]
+                )
+            moved[channel, y, :first] = np.nan
+            moved[channel, y, stop:] = np.nan
+    return moved
+
+
+@inline
+def _sample_run(
+    padded: Float32, top: int, left: int, weights: Float32, first: int, target: Float32
+) -> None:
+    """Fill `target` from windows that start in one row and in consecutive columns."""
+    a, b, c, d = weights[0, first:], weights[1, first:], weights[2, first:], weights[3, first:]
+    for x in range(target.size):
+        target[x] = 0
+    for step in range(4):
+        row, weight = padded[top + step, left:], weights[4 + step, first:]
+        for x in range(target.size):
+            target[x] += weight[x] * (
+                a[x] * row[x] + b[x] * row[x + 1] + c[x] * row[x + 2] + d[x] * row[x + 3]
+            )
+
+
+@kernel
+def _pad(planes: Float32) -> Float32:
+    channels, rows, columns = planes.shape
+    padded = np.empty((channels, rows + 4, columns + 4), np.float32)
+    for channel in range(channels):
+        for y in range(rows + 4):
+            row, target = planes[channel, min(max(y - 2, 0), rows - 1)], padded[channel, y, 2:-2]
+            for x in range(columns):
+                target[x] = row[x]
+            padded[channel, y, :2], padded[channel, y, -2:] = row[0], row[-1]
+    return padded
+
+
+@kernel
+def _turn(planes: Float32, turn: complex, shift: complex) -> Float32:
+    channels, rows, columns = planes.shape
+    padded, moved = _pad(planes), np.empty_like(planes)
+    middle = complex(columns - 1, rows - 1) / 2
+    weights = np.empty((8, columns), np.float32)
+    tops, lags = np.empty(columns, np.int32), np.empty(columns, np.int32)
+    for y in range(rows):
+        origin = turn * (1j * y - middle) + shift + middle
+        for x in range(columns):
+            column, row = origin.real + turn.real * x, origin.imag + turn.imag * x
+            inside = (abs(column - middle.real) <= columns / 2) & (
+                abs(row - middle.imag) <= rows / 2
+            )
+            tops[x] = np.int32(np.floor(row)) + 1 if inside else -1
+            lags[x] = np.int32(np.floor(column)) + 1 - x
+            weights[0, x], weights[1, x], weights[2, x], weights[3, x] = _cubic_weights(
+                np.float32(column - np.floor(column))
+            )
+            weights[4, x], weights[5, x], weights[6, x], weights[7, x] = _cubic_weights(
+                np.float32(row - np.floor(row))
+            )
+        # Under a small turn, long runs of pixels read neighbouring windows, and those vectorise.
+        first = 0
+        for stop in range(1, columns + 1):
+            if stop < columns and tops[stop] == tops[first] and lags[stop] == lags[first]:
+                continue
+            for channel in range(channels):
+                target = moved[channel, y, first:stop]
+                if tops[first] < 0:
+                    target[:] = np.nan
+                else:
+                    _sample_run(
+                        padded[channel], tops[first], lags[first] + first, weights, first, target
+                    )
+            first = stop
+    return moved
