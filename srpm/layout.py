@@ -25,3 +25,12 @@ def to_planes(image: ArrayLike, channel_axis: int | None = -1) -> Float32:
         array = np.moveaxis(array, channel_axis, 0)
     # numba compiles again for a read-only array.
     return np.require(array, np.float32, ["C_CONTIGUOUS", "WRITEABLE", "ENSUREARRAY"])
+
+
+def from_planes(planes: Float32, axes: int, channel_axis: int | None = -1) -> Float32:
+    """Undo `to_planes` for an image that had this many `axes`."""
+    return (
+        planes[0, ...]
+        if axes == 2 or channel_axis is None
+        else np.moveaxis(planes, 0, channel_axis)
+    )

@@ -158,5 +158,13 @@ def _holds_lanes(array: Any) -> bool:
     return bool(array.layout == "C" and array.dtype in (types.float32, *types.signed_domain))
 
 
+def _declare_count_bits(_context: Any, bits: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), generate
+
+
+count_bits = intrinsic(_declare_count_bits)
 load = intrinsic(_declare_load)
 store = intrinsic(_declare_store)

@@ -1,0 +1,1 @@
+"""Exact draws by monotone coupling from the past, after Huber."""
