@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from srpm.arrays import Array, Bools, Float32
 from srpm.clusters import fit_clusters
 from srpm.evidence.calibrate import Calibration, Passes
+from srpm.evidence.pair.model import PairEvidence
 from srpm.evidence.tails import MOST_LEFT_OUT, gross_outliers
 from srpm.evidence.views import GRAIN_REACH, Channels, Gradients, View, learn_grain
 from srpm.lazy import Mapped, map_in_order, spread
@@ -84,24 +85,31 @@ class Fitting:
         self._floor = _quantisation(sample[0]) / self._preparer.geometry.binning
         del sample
         self.left_out = self._unaligned()
-        if len(self._kept) < FEWEST_FRAMES:
-            raise BaselineError(f"it takes {FEWEST_FRAMES} frames that line up")
-        self._calibration = self._calibrate(options)
+        if not self._kept:
+            raise BaselineError("no frame lines up with the others")
+        self._calibration = self._calibrate(options) if len(self._kept) >= FEWEST_FRAMES else None
         if options.clean and (outliers := self._outliers()):
             self.left_out |= dict.fromkeys(outliers, "differs grossly from the other frames")
             self._calibration = self._calibrate(options)
         samples = self._samples()
         self.typical = median_frame(samples)
         clusters = fit_clusters(np.stack(samples), floor=self._floor, seed=seed)
-        self.reference = Reference(self._preparer, self._calibration.evidence(), clusters, -1)
+        evidence = (
+            self._calibration.evidence()
+            if self._calibration
+            else PairEvidence(self.typical, self._floor)
+        )
+        self.reference = Reference(self._preparer, evidence, clusters, -1)
 
     def held_out(self) -> Iterator[HeldOut]:
+        if self._calibration is None:
+            return
         for block, positions in enumerate(self._calibration.blocks):
             reference = replace(self.reference, evidence=self._calibration.evidence(without=block))
             yield HeldOut([self._kept[position] for position in positions], reference)
 
     def wander(self) -> float:
-        return self._calibration.wander()
+        return self._calibration.wander() if self._calibration else 1.0
 
     @property
     def _kept(self) -> list[int]:
@@ -155,6 +163,8 @@ class Fitting:
         )
 
     def _outliers(self) -> list[int]:
+        if self._calibration is None:
+            return []
         gross = np.any([gross_outliers(peaks) for peaks in self._calibration.peaks], axis=0)
         return np.compress(gross, self._kept).tolist() if gross.mean() <= MOST_LEFT_OUT else []
 
