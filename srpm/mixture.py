@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srpm.arrays import Array, Float32, Float64
-from srpm.kernels.lanes import LANES
+from srpm.kernels.lanes import LANES, aligned_zeros
 from srpm.niw import Gaussians
 
 NO_CLUSTER = -1
@@ -24,11 +24,15 @@ class Points(NamedTuple):
         count = len(location)
         starts = np.arange(0, count, LANES)
         order = np.minimum(starts[:, None] + np.arange(LANES), count - 1)
-        return cls(
-            np.ascontiguousarray(location[order].mT, np.float32),
-            np.ascontiguousarray(intensity[order].mT, np.float32),
-            np.minimum(count - starts, LANES),
-        )
+        points = cls.empty(np.minimum(count - starts, LANES), location.shape[1], intensity.shape[1])
+        points.location[:] = location.take(order, axis=0).mT
+        points.intensity[:] = intensity.take(order, axis=0).mT
+        return points
+
+    @classmethod
+    def empty(cls, filled: Array, dimensions: int, channels: int) -> "Points":
+        blocks = len(filled)
+        return cls(aligned_zeros(blocks, dimensions), aligned_zeros(blocks, channels), filled)
 
     def no_labels(self) -> Array:
         return np.full((len(self.filled), LANES), NO_CLUSTER, np.int32)

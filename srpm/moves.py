@@ -110,11 +110,8 @@ def _lay_out(
     first_block, owner, place = _runs(-(-counts[tiles] // LANES))
     block_tile = tiles[owner]
     blocks, dimensions = len(block_tile), clusters.location.mean.shape[1]
-    points = Points(
-        np.zeros((blocks, dimensions, LANES), np.float32),
-        np.zeros((blocks, len(planes), LANES), np.float32),
-        np.minimum(counts[block_tile] - place * LANES, LANES),
-    )
+    filled = np.minimum(counts[block_tile] - place * LANES, LANES)
+    points = Points.empty(filled, dimensions, len(planes))
     units = Units(priors.units.origin[block_tile], priors.units.unit[block_tile])
     open_sites.gather_points(planes, sites, slots, grid, units, points)
 

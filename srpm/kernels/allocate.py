@@ -21,8 +21,22 @@ LEAST_PEAK = 1e-300
 @borrowing
 def squared_distance(points: Float32, block: int, whitening: Float32, cluster: int) -> Lanes:
     """The squared Mahalanobis distance of a block's points from a cluster."""
+    # With the usual dimensions as constants, the compiler unrolls the loops.
+    if points.shape[1] == 1:
+        return _distance_in(1, points, block, whitening, cluster)
+    if points.shape[1] == 2:
+        return _distance_in(2, points, block, whitening, cluster)
+    if points.shape[1] == 3:
+        return _distance_in(3, points, block, whitening, cluster)
+    return _distance_in(points.shape[1], points, block, whitening, cluster)
+
+
+@borrowing
+def _distance_in(
+    dimensions: int, points: Float32, block: int, whitening: Float32, cluster: int
+) -> Lanes:
     total = fill(0.0)
-    for row in range(points.shape[1]):
+    for row in range(dimensions):
         whitened = fill(whitening[cluster, row, 0])
         for column in range(row + 1):
             whitened += load(points, (block, column)) * whitening[cluster, row, column + 1]

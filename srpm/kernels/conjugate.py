@@ -6,6 +6,8 @@ The Cholesky factor of a natural matrix holds √κ, √κ μ and the factor of 
 
 import math
 
+import numpy as np
+
 from srpm.arrays import Array, Float32, Float64
 from srpm.kernels.borrowing import borrowing
 from srpm.kernels.random import gamma, normal
@@ -20,13 +22,34 @@ def observe(
     natural: Float64, cluster: int, points: Float32, at: tuple[int, int], sign: float
 ) -> None:
     """Add the point at (block, lane) to a cluster, or with sign −1 take it out."""
-    block, lane = at
-    natural[cluster, 0, 0] += sign
-    for row in range(points.shape[1]):
+    # With the usual dimensions as constants, the compiler unrolls the loops.
+    if points.shape[1] == 1:
+        _observe_in(1, natural, cluster, points, at, sign)
+    elif points.shape[1] == 2:
+        _observe_in(2, natural, cluster, points, at, sign)
+    elif points.shape[1] == 3:
+        _observe_in(3, natural, cluster, points, at, sign)
+    else:
+        _observe_in(points.shape[1], natural, cluster, points, at, sign)
+
+
+@borrowing
+def _observe_in(
+    dimensions: int,
+    natural: Float64,
+    cluster: int,
+    points: Float32,
+    at: tuple[int, int],
+    sign: float,
+) -> None:
+    # Unsigned indices are not checked for wrapping.
+    block, lane, owner = np.uint64(at[0]), np.uint64(at[1]), np.uint64(cluster)
+    natural[owner, 0, 0] += sign
+    for row in range(dimensions):
         signed = sign * points[block, row, lane]
-        natural[cluster, row + 1, 0] += signed
+        natural[owner, row + 1, 0] += signed
         for column in range(row + 1):
-            natural[cluster, row + 1, column + 1] += signed * points[block, column, lane]
+            natural[owner, row + 1, column + 1] += signed * points[block, column, lane]
 
 
 @borrowing

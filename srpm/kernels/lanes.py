@@ -8,16 +8,21 @@ Lanes add, subtract, multiply and divide, with each other and with plain numbers
 from and stored to arrays whose last axis has length LANES. They exist only in compiled code.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from srpm.arrays import Float32
+
 LANES = 64
+CACHE_LINE = 64
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
@@ -31,6 +36,14 @@ class LanesType(types.Type):  # type: ignore[misc]
 
 LANES_TYPE = LanesType()
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
+
+
+def aligned_zeros(*rows: int) -> Float32:
+    """An array of shape (*rows, LANES), placed so that no vector straddles two cache lines."""
+    size = math.prod(rows) * LANES
+    room = np.zeros(size + CACHE_LINE // 4, np.float32)
+    start = -room.ctypes.data % CACHE_LINE // 4
+    return room[start : start + size].reshape(*rows, LANES)
 
 
 def splat(builder: Any, scalar: Any, width: int = LANES) -> Any:

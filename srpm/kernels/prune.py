@@ -12,7 +12,17 @@ import numpy as np
 from srpm.arrays import Array, Float32
 from srpm.kernels.allocate import log_density, lowest_bit
 from srpm.kernels.borrowing import borrowing
-from srpm.kernels.lanes import LANES, Lanes, fill, less_bits, load, maximum, smallest, store
+from srpm.kernels.lanes import (
+    LANES,
+    Lanes,
+    aligned_zeros,
+    fill,
+    less_bits,
+    load,
+    maximum,
+    smallest,
+    store,
+)
 from srpm.mixture import Mixture, Points
 
 
@@ -27,7 +37,7 @@ class Boxes(NamedTuple):
     def around(cls, points: Float32, groups: int) -> "Boxes":
         low, high = points.min(axis=2), points.max(axis=2)
         dimensions = points.shape[1]
-        whitening = np.zeros((groups, dimensions, dimensions + 1, LANES), np.float32)
+        whitening = aligned_zeros(groups, dimensions, dimensions + 1)
         return cls((low + high) / 2, (high - low) / 2, whitening)
 
 
@@ -53,10 +63,10 @@ class Pruner(NamedTuple):
             Boxes.around(points.location, groups),
             Boxes.around(points.intensity, groups),
             np.full((groups, LANES), -np.inf, np.float32),
-            np.empty((groups, LANES), np.float32),
+            aligned_zeros(groups),
             np.full(len(points.filled), -np.inf, np.float32),
             float(np.log(clusters / omitted_mass)) if omitted_mass else np.inf,
-            np.empty((clusters, LANES), np.float32),
+            aligned_zeros(clusters),
             np.empty(clusters, np.float32),
         )
 

@@ -14,14 +14,8 @@ STRENGTHS = np.geomspace(0.01, 6.0, 29)
 
 def noise_variance(image: Float64) -> float:
     """Estimate κ from the median size of the finest detail, away from clipped pixels if any is."""
-
-    def detail(values: Float64) -> Float64:
-        for axis in np.flatnonzero(np.array(values.shape) > 2)[-2:]:
-            values = np.diff(values, 2, axis=axis) / np.sqrt(6)
-        return np.abs(values[np.isfinite(values)])
-
     for candidate in (np.where((image == 0) | (image == 1), np.nan, image), image):
-        if max(image.shape) > 2 and len(sizes := detail(candidate)) > image.size // 100:
+        if len(sizes := _finest_detail(candidate)) > image.size // 100:
             return max(float(np.median(sizes) / MEDIAN_ABSOLUTE_NORMAL) ** 2, LEAST_VARIANCE)
     return LEAST_VARIANCE
 
@@ -32,6 +26,10 @@ def best_beta(image: Float64, kappa: float) -> float:
     But for the cut at 0 and 1, that mean divides each cosine coefficient by 1 + 2βκλ, where λ is
     the eigenvalue of the grid's Laplacian.
     """
+    if not len(detail := _finest_detail(image)):
+        return float(STRENGTHS[0] / (2 * kappa))
+    # Clipped areas hold less noise than κ says, so smoothing gains less there.
+    noise = min(kappa, float(np.mean(detail**2)))
     if np.isnan(image).any():
         nearest = ndimage.distance_transform_edt(
             np.isnan(image), return_distances=False, return_indices=True
@@ -41,5 +39,13 @@ def best_beta(image: Float64, kappa: float) -> float:
     angles = np.ix_(*(np.arange(length) * np.pi / length for length in image.shape))
     eigenvalue = sum(2 - 2 * np.cos(angle) for angle in angles)
     kept = (1 / (1 + strength * eigenvalue) for strength in STRENGTHS)
-    risks = [np.sum((1 - share) ** 2 * power + 2 * kappa * share) for share in kept]
+    risks = [np.sum((1 - share) ** 2 * power + 2 * noise * share) for share in kept]
     return float(STRENGTHS[np.argmin(risks)] / (2 * kappa))
+
+
+def _finest_detail(image: Float64) -> Float64:
+    """Sizes of second differences along two axes, scaled to have the variance of white noise."""
+    axes = np.flatnonzero(np.array(image.shape) > 2)[-2:]
+    for axis in axes:
+        image = np.diff(image, 2, axis=axis) / np.sqrt(6)
+    return np.abs(image[np.isfinite(image)]) if len(axes) else np.empty(0)

@@ -13,6 +13,7 @@ from srpm.layout import to_planes
 
 # In standard deviations of the reference. It keeps squares of wild values within float32.
 FARTHEST = 1e4
+PATCH = 8 * LANES
 
 
 class Scaling(NamedTuple):
@@ -62,14 +63,14 @@ class Design:
 
     @cached_property
     def order(self) -> Array:
-        """The pixels in the order of a k-d tree's leaves, which keeps each block compact."""
+        """The pixels in the order of a k-d tree's leaves, which keeps each patch compact."""
         axes = np.ascontiguousarray(self.scaling.standardise(self.coordinates).T, np.float32)
         order = np.arange(len(self.coordinates))
         waiting = [order]
         while waiting:
             part = waiting.pop()
-            if len(part) > LANES:
-                cut = -(-len(part) // (2 * LANES)) * LANES
+            if len(part) > PATCH:
+                cut = -(-len(part) // (2 * PATCH)) * PATCH
                 local = axes.take(part, axis=1)
                 part[:] = part[np.argpartition(local[np.ptp(local, axis=1).argmax()], cut)]
                 waiting += [part[:cut], part[cut:]]
@@ -85,7 +86,18 @@ class Design:
             raise ValueError(f"expected pixels of shape {self.shape}, not {planes.shape[1:]}")
         return planes.reshape(len(planes), -1).T
 
-    def in_order(self, usable: ArrayLike) -> Array:
-        """The indices of the pixels where `usable` is true, in block order."""
-        pixels: Array = self.order[np.take(usable, self.order)]
-        return pixels
+    def in_order(self, values: Array, usable: ArrayLike = True) -> Array:
+        """The indices of the usable pixels with finite values, in an order that helps pruning.
+
+        Within each patch of nearby pixels they go by brightness, so a block is narrow in both.
+        """
+        brightness = np.where(usable, values.sum(axis=1, dtype=float), np.nan)[self.order]
+        kept = np.isfinite(brightness)
+        patches = np.full(-(-np.count_nonzero(kept) // PATCH) * PATCH, np.inf)
+        pixels = self.order[kept]
+        patches[: len(pixels)] = brightness[kept]
+        ranked = (
+            patches.reshape(-1, PATCH).argsort(kind="stable")
+            + np.arange(0, len(patches), PATCH)[:, None]
+        )
+        return np.asarray(pixels[ranked.reshape(-1)[: len(pixels)]])

@@ -69,7 +69,7 @@ class PublishedReference:
         seed: int = 0,
         sweeps: int | None = None,
         chains: int = 2,
-        burn_in: int = 20,
+        burn_in: int = 10,
     ) -> PublishedComparison:
         """Run stage 2 on an image laid out like the reference. NaN pixels of either are left out.
 
@@ -82,7 +82,7 @@ class PublishedReference:
         if values.shape[1] != len(self.scaling.centre):
             raise ValueError(f"expected {len(self.scaling.centre)} channels, not {values.shape[1]}")
         labels = self.labels.reshape(-1)
-        pixels = self.design.in_order(np.isfinite(values).all(axis=1) & (labels != NO_CLUSTER))
+        pixels = self.design.in_order(values, labels != NO_CLUSTER)
         if not len(pixels):
             raise ValueError("no pixel is valid in both the image and the reference")
         settings = self.hyperparameters
@@ -160,7 +160,7 @@ def fit_published(
     _check_run(sweeps, burn_in)
     design = Design.of(image, channel_axis, coordinates)
     values = design.values(image)
-    pixels = design.in_order(np.isfinite(values).all(axis=1))
+    pixels = design.in_order(values)
     if not len(pixels):
         raise ValueError("the reference has no valid pixel")
     scaling = Scaling.of(values[pixels])
