@@ -39,6 +39,13 @@ class Place(NamedTuple):
             min(row + PEAK_REACH, 1.0),
         )
 
+    def grown(self, others: Sequence["Place"]) -> "Place":
+        """The box around this one and those of the others that it touches."""
+        left, top, right, bottom = zip(
+            self, *(each for each in others if self.gap(each) <= 0), strict=True
+        )
+        return Place(min(left), min(top), max(right), max(bottom))
+
     def gap(self, other: "Place") -> float:
         """The distance to another box along the axis that parts them most; negative on overlap."""
         return max(
@@ -72,8 +79,8 @@ class Signal(NamedTuple):
     onset: Onset = Onset()
     place: Place | None = None
     region: str | None = None
-    # False when the evidence may come from anywhere, and `place` is only the best guess.
-    local: bool = True
+    # Whether it shows a change of its own at `place`. If not, any open episode may account for it.
+    distinct: bool = True
     kind: str = "change"
 
 
@@ -149,6 +156,10 @@ class Chart(Stored):
     @abstractmethod
     def step(self, memory: bytes, observation: Observation) -> Verdict:
         """Take in one judged frame."""
+
+    def extents(self, observation: Observation) -> list[Place]:
+        """The connected areas that stand out in this frame, if the chart can tell."""
+        return []
 
     def rejects(self, observation: Observation) -> bool:
         """Whether this frame, with no others to go by, is over the limit."""

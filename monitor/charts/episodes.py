@@ -27,32 +27,64 @@ class Episode(NamedTuple):
     quiet: int = 0
 
 
-def follow(episode: Episode, signals: Sequence[Signal]) -> tuple[Episode, list[Signal]]:
-    """The episode after one more frame, and the signals that it accounts for.
+def update(
+    episodes: Sequence[Episode], signals: Sequence[Signal], recent: Sequence[int]
+) -> tuple[list[Episode], list[Episode], list[Episode]]:
+    """The episodes that are open after this frame, those it raised and those it cleared.
 
-    It takes the signals near its footprint, then those near them, and so on, so that a long or
-    moving object stays one episode.
+    `recent` holds the ids of the frames that the signals' charts saw, newest first.
     """
-    waiting = [
-        signal
-        for signal in signals
-        if signal.kind == episode.kind and signal.region in (None, episode.region)
-    ]
-    taken: list[Signal] = []
-    reach = list(episode.footprint)
-    while near := [signal for signal in waiting if _is_near(signal, reach)]:
-        taken += near
-        waiting = [signal for signal in waiting if signal not in near]
-        reach += _places(near)
-    # Evidence without a place keeps an episode open only if nothing elsewhere accounts for it.
-    own = [signal for signal in signals if signal.region == episode.region]
-    if not _places(taken) and (_places(own) or not any(signal in taken for signal in own)):
-        return episode._replace(quiet=episode.quiet + 1), taken
-    return episode._replace(footprint=_places(taken) or episode.footprint, quiet=0), taken
+    episodes = list(episodes)
+    taken = [_gather(episode, signals) for episode in episodes]
+    known = len(episodes)
+    explained = {signal for found in taken for signal in found}
+    # A named region says most about a change, and a distinct signal more than a vague one.
+    for signal in sorted(signals, key=lambda each: (each.region is None, not each.distinct)):
+        if signal in explained:
+            continue
+        owner = next((at for at, each in enumerate(episodes) if _fits(signal, each)), None)
+        if owner is not None and not signal.distinct:
+            taken[owner] = taken[owner] or [signal]
+        elif signal.firing:
+            episodes.append(_begin(signal, recent, len(episodes) - known))
+            taken.append(_gather(episodes[-1], signals))
+            explained.update(taken[-1])
+    followed = [_follow(episode, found) for episode, found in zip(episodes, taken, strict=True)]
+    return (
+        [episode for episode in followed if episode.quiet < QUIET_FRAMES],
+        followed[known:],
+        [episode for episode in followed if episode.quiet >= QUIET_FRAMES],
+    )
 
 
-def begin(signal: Signal, recent: Sequence[int], serial: int) -> Episode:
-    """A new episode. `recent` holds the ids of the frames that its chart saw, newest first."""
+def _fits(signal: Signal, episode: Episode) -> bool:
+    return signal.kind == episode.kind and signal.region in (None, episode.region)
+
+
+def _gather(episode: Episode, signals: Sequence[Signal]) -> list[Signal]:
+    """The signals near an episode, then those near them, so that a long object stays one."""
+    waiting = {signal for signal in signals if _fits(signal, episode)}
+    taken: set[Signal] = set()
+    reach = episode.footprint
+    while near := {signal for signal in waiting if _is_near(signal.place, reach)}:
+        taken |= near
+        waiting -= near
+        reach = tuple(signal.place for signal in near if signal.place) or reach
+    return [signal for signal in signals if signal in taken]
+
+
+def _is_near(place: Place | None, footprint: Sequence[Place]) -> bool:
+    return place is None or not footprint or any(place.gap(each) <= NEARBY for each in footprint)
+
+
+def _follow(episode: Episode, signals: Sequence[Signal]) -> Episode:
+    if not signals:
+        return episode._replace(quiet=episode.quiet + 1)
+    places = tuple(dict.fromkeys(signal.place for signal in signals if signal.place))
+    return episode._replace(footprint=places or episode.footprint, quiet=0)
+
+
+def _begin(signal: Signal, recent: Sequence[int], serial: int) -> Episode:
     likeliest, earliest, latest = (recent[min(age, len(recent) - 1)] for age in signal.onset)
     return Episode(
         key=f"{signal.kind}-{recent[0]}-{serial}",
@@ -64,33 +96,5 @@ def begin(signal: Signal, recent: Sequence[int], serial: int) -> Episode:
         change_point_low=earliest,
         change_point_high=latest,
         place=signal.place,
-        footprint=_places([signal]),
+        footprint=(signal.place,) if signal.place else (),
     )
-
-
-def update(
-    episodes: Sequence[Episode], signals: Sequence[Signal], recent: Sequence[int]
-) -> tuple[list[Episode], list[Episode], list[Episode]]:
-    """The episodes that are open after this frame, those it raised and those it cleared."""
-    followed = [follow(episode, signals) for episode in episodes]
-    explained = [signal for _, taken in followed for signal in taken]
-    raised: list[Episode] = []
-    # A named region says most about a change, and a signal with a place more than one without.
-    for signal in sorted(signals, key=lambda each: (each.region is None, not each.local)):
-        if signal.firing and signal not in explained:
-            episode, taken = follow(begin(signal, recent, len(raised)), signals)
-            raised.append(episode)
-            explained += taken
-    still_open = [episode for episode, _ in followed if episode.quiet < QUIET_FRAMES]
-    cleared = [episode for episode, _ in followed if episode.quiet >= QUIET_FRAMES]
-    return still_open + raised, raised, cleared
-
-
-def _is_near(signal: Signal, footprint: Sequence[Place]) -> bool:
-    if not signal.local or signal.place is None or not footprint:
-        return True
-    return any(signal.place.gap(place) <= NEARBY for place in footprint)
-
-
-def _places(signals: Sequence[Signal]) -> tuple[Place, ...]:
-    return tuple(signal.place for signal in signals if signal.local and signal.place)

@@ -13,11 +13,11 @@ PATIENCE = {"frozen": 4, "blurred": 3, "light": 5}
 BLINDING = ("black", "saturated", "frozen")
 # A fault's limit lies at least this many deviations from the baseline's mean.
 DEVIATIONS = 5
-BLACK_CONTRAST = 0.1  # Of the baseline's lowest.
+BLACK = 0.1  # Of the baseline's lowest brightness, or of its lowest contrast in a darker frame.
 SATURATED_SHARE = 0.4  # Of the pixels that the baseline leaves unsaturated.
-BLURRED_SHARPNESS = 0.7  # Of the baseline's lowest.
+BLURRED_SHARPNESS = 0.8  # Of the baseline's lowest.
 # An open light or blur episode holds until the value is this much of the way back.
-HOLD = 0.9
+HOLD = 0.95
 
 
 class FaultMemory(NamedTuple):
@@ -29,7 +29,7 @@ class FaultLimits(Stored):
     """The defaults stand where the baseline has no Phase I to say more."""
 
     black_contrast: float = 0.0
-    black_brightness: float | None = None
+    darkest: float | None = None
     saturated_share: float = 0.98
     sharpness: float = 0.0
     dimmest: float | None = None
@@ -49,8 +49,8 @@ class FaultLimits(Stored):
             saturated = max(each.saturated_share for each in vitals)
             sharpness = np.array([each.sharpness for each in vitals])
             limits |= {
-                "black_contrast": BLACK_CONTRAST * min(each.contrast for each in vitals),
-                "black_brightness": min(each.brightness for each in vitals),
+                "black_contrast": BLACK * min(each.contrast for each in vitals),
+                "darkest": min(each.brightness for each in vitals),
                 "saturated_share": saturated + SATURATED_SHARE * (1 - saturated),
                 "sharpness": min(
                     BLURRED_SHARPNESS * sharpness.min(),
@@ -64,11 +64,13 @@ class FaultLimits(Stored):
         vitals = observation.vitals
         if vitals is None:
             return None
-        dark = self.black_brightness is None or vitals.brightness < self.black_brightness
-        flat = vitals.contrast <= self.black_contrast
-        if vitals.saturated_share > self.saturated_share and not (dark and vitals.brightness <= 0):
+        if vitals.saturated_share > self.saturated_share and vitals.brightness > 0:
             return "saturated"
-        return "black" if flat and dark else None
+        black = vitals.contrast <= self.black_contrast
+        if self.darkest is not None:
+            unlit = 0 <= vitals.brightness < BLACK * self.darkest
+            black = unlit or (black and vitals.brightness < self.darkest)
+        return "black" if black else None
 
     def step(
         self, memory: FaultMemory, observation: Observation
@@ -81,7 +83,7 @@ class FaultLimits(Stored):
             firing = run >= PATIENCE.get(kind, 1)
             if firing or kind != "frozen":
                 onset = Onset(*[max(run - 1, 0)] * 3)
-                signals.append(Signal(kind, firing, onset, local=False, kind=kind))
+                signals.append(Signal(kind, firing, onset, kind=kind))
         fingerprint = observation.vitals.fingerprint if observation.vitals else None
         return FaultMemory(fingerprint, runs), signals
 

@@ -67,42 +67,51 @@ def advance(state: ChartState, limits: Limits, observation: Observation, frame_i
     judged = observation.whole is not None and not blind
     newest = array("q", [frame_id]).tobytes()
     frame_ids = newest + state.frame_ids[: ID_BYTES * (FAULT_HISTORY - 1)]
-    memories, judged_ids = state.memories, state.judged_ids
-    statistics: dict[str, Statistic] = {}
-    change_signals: list[Signal] = []
     if judged:
-        judged_ids = newest + judged_ids[: ID_BYTES * (HISTORY - 1)]
-        statistics = limits.faults.statistics(observation)
-        updated = []
-        for chart, memory in zip(limits.charts, memories, strict=True):
-            verdict = chart.step(memory, observation)
-            updated.append(verdict.memory)
-            change_signals += verdict.signals
-            if verdict.statistic:
-                statistics[chart.label] = verdict.statistic
-        memories = tuple(updated)
+        judged_ids = newest + state.judged_ids[: ID_BYTES * (HISTORY - 1)]
+        memories, statistics, signals = _step_charts(limits, state.memories, observation)
+    else:
+        judged_ids, memories, statistics, signals = state.judged_ids, state.memories, {}, []
 
-    opened: list[Episode] = []
+    # An episode waits while frames cannot show whether its cause has gone.
+    visible = {signal.kind for signal in fault_signals}
+    if observation.vitals and not blind:
+        visible.update(BLINDING)
+    opened = [each for each in state.episodes if not judged and each.kind not in visible]
+    live = [each for each in state.episodes if each not in opened]
     raised: list[Episode] = []
     cleared: list[Episode] = []
-    if state.episodes or fault_signals or change_signals:
-        # An episode waits while frames cannot show whether its cause has gone.
-        seen = {signal.kind for signal in fault_signals}
-        if observation.vitals and not blind:
-            seen.update(BLINDING)
-        live = [each for each in state.episodes if judged or each.kind in seen]
-        opened = [each for each in state.episodes if each not in live]
-        for is_change, signals, ids in (
-            (False, fault_signals, frame_ids),
-            (True, change_signals, judged_ids),
-        ):
-            own = [each for each in live if (each.kind == "change") == is_change]
-            still_open, new, ended = episodes.update(own, signals, array("q", ids))
-            opened += still_open
-            raised += new
-            cleared += ended
+    for is_change, own_signals, ids in (
+        (False, fault_signals, frame_ids),
+        (True, signals, judged_ids),
+    ):
+        own = [each for each in live if (each.kind == "change") == is_change]
+        if own or own_signals:
+            still_open, new, ended = episodes.update(own, own_signals, array("q", ids))
+            opened, raised, cleared = opened + still_open, raised + new, cleared + ended
     state = ChartState(memories, fault_memory, tuple(opened), judged_ids, frame_ids)
     return Step(state, bool(opened), judged and not opened, statistics, raised, cleared)
+
+
+def _step_charts(
+    limits: Limits, memories: tuple[bytes, ...], observation: Observation
+) -> tuple[tuple[bytes, ...], dict[str, Statistic], list[Signal]]:
+    statistics = limits.faults.statistics(observation)
+    updated: list[bytes] = []
+    signals: list[Signal] = []
+    for chart, memory in zip(limits.charts, memories, strict=True):
+        verdict = chart.step(memory, observation)
+        updated.append(verdict.memory)
+        signals += verdict.signals
+        if verdict.statistic:
+            statistics[chart.label] = verdict.statistic
+    if signals:
+        # A peak or a window is one spot on a change that may be much larger.
+        extents = [place for chart in limits.charts for place in chart.extents(observation)]
+        signals = [
+            each._replace(place=each.place and each.place.grown(extents)) for each in signals
+        ]
+    return tuple(updated), statistics, signals
 
 
 def _episode(fields: list[Any]) -> Episode:

@@ -5,6 +5,7 @@ import struct
 import numpy as np
 
 from monitor.charts.chart import HISTORY, Onset
+from srpm.arrays import Float64
 
 VALUE = struct.Struct("<f")
 # Change points whose log likelihood is within this of the best form a 95% interval.
@@ -17,13 +18,18 @@ def remember(history: bytes, value: float) -> bytes:
     return VALUE.pack(min(value, 1e30)) + history[: VALUE.size * (HISTORY - 1)]
 
 
+def recall(history: bytes) -> Float64:
+    """The values in a history, newest first."""
+    return np.frombuffer(history, "<f4").astype(np.float64)
+
+
 def estimate_onset(history: bytes, centre: float, spread: float, span: int = 1) -> Onset:
     """Maximum likelihood for a step up to the level of the newest `span` values.
 
     The level before the step is `centre`, or the history's median where the scene has wandered
     above that.
     """
-    values = np.frombuffer(history, "<f4").astype(np.float64)
+    values = recall(history)
     earlier = values[span:]
     before = max(centre, float(np.median(earlier))) if len(earlier) > HISTORY // 8 else centre
     after = float(values[:span].mean())

@@ -20,7 +20,7 @@ class PaperRule(Chart):
         return [cls(limit=0.5)]
 
     def step(self, memory: bytes, observation: Observation) -> Verdict:
-        signals = [Signal(self.name, True, local=False)] if self.rejects(observation) else []
+        signals = [Signal(self.name, True, distinct=False)] if self.rejects(observation) else []
         return Verdict(memory, Statistic(observation.p_different, self.limit), signals)
 
     def rejects(self, observation: Observation) -> bool:

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from monitor.charts.arithmetic import cusum_limit, ewma, two_sided_cusum
 from monitor.charts.chart import (
@@ -34,6 +35,8 @@ LARGEST_STEP = 0.36
 # The log likelihood ratio at which a watched shift has ended.
 ENDED = 9.0
 LEVEL_SMOOTHING = 0.1
+# A cell this many deviations out in one frame counts towards a change's extent.
+STANDS_OUT = 4.0
 # The change point is when the sum last stood below the first of these shares of the limit. The
 # other two bound its interval.
 ONSET_MARKS = (0.15, 0.0, 0.4)
@@ -54,6 +57,7 @@ class PlacesChart(Chart):
     shape: tuple[int, int, int]
     allowance: float
     centres: bytes  # float32, by cell.
+    deviations: bytes  # Likewise, of one frame.
     gains: bytes  # float32, by window: one over the long-run deviation, or 0 if there is none.
 
     @classmethod
@@ -86,6 +90,7 @@ class PlacesChart(Chart):
                 shape=cells.shape[1:],
                 allowance=allowance,
                 centres=centres.tobytes(),
+                deviations=known.std(axis=0).astype("<f4").filled(np.nan).tobytes(),
                 gains=gains.tobytes(),
             )
         ]
@@ -101,19 +106,18 @@ class PlacesChart(Chart):
         sums = np.frombuffer(memory, "<f4", count).copy()
         ages = np.frombuffer(memory, "u1", 3 * count, 4 * count).reshape(3, count).copy()
         cells = np.ascontiguousarray(observation.places, np.float32)
-        shifts = window_sums(cells, np.frombuffer(self.centres, "<f4").reshape(self.shape), windows)
+        shifts = window_sums(cells, self._grid(self.centres), windows)
         shifts *= np.frombuffer(self.gains, "<f4")
         highest = _accumulate(sums, ages, shifts, self.allowance, self.limit)
 
-        watches, signals = [], []
-        for stored in (
-            np.frombuffer(memory, "<f4", offset=WINDOW_BYTES * count).reshape(-1, 3).tolist()
-        ):
-            watch = self._follow(Watch(*stored), shifts)
+        stored = np.frombuffer(memory, "<f4", offset=WINDOW_BYTES * count).reshape(-1, 3).tolist()
+        watches = [self._follow(Watch(*fields), shifts) for fields in stored]
+        for watch in watches:
             _rest(sums, ages, windows, int(watch.window))
-            if watch.doubt < ENDED:
-                watches.append(watch)
-                signals.append(Signal(self.name, False, place=self._place(int(watch.window))))
+        watches = _going_on(watches)
+        signals = [
+            Signal(self.name, False, place=self._place(int(each.window))) for each in watches
+        ]
         while highest > self.limit and (over := abs(sums) > self.limit).any():
             window = int(np.argmax(np.where(over, abs(shifts), -1)))
             likeliest, earliest, latest = (int(age) - 1 for age in ages[:, window])
@@ -125,6 +129,24 @@ class PlacesChart(Chart):
         memory = sums.tobytes() + ages.tobytes() + np.array(watches, "<f4").tobytes()
         value = max([highest, *(self.limit + ENDED - watch.doubt for watch in watches)])
         return Verdict(memory, Statistic(value, self.limit), signals)
+
+    def extents(self, observation: Observation) -> list[Place]:
+        if observation.places is None or observation.places.shape != self.shape:
+            return []
+        distances = abs(observation.places - self._grid(self.centres))
+        standing_out = (distances > STANDS_OUT * self._grid(self.deviations)).any(axis=0)
+        rows, columns = standing_out.shape
+        return [
+            Place(
+                across.start / columns, down.start / rows, across.stop / columns, down.stop / rows
+            )
+            for down, across in ndimage.find_objects(
+                ndimage.label(standing_out, np.ones((3, 3)))[0]
+            )
+        ]
+
+    def _grid(self, stored: bytes) -> Float32:
+        return np.frombuffer(stored, "<f4").reshape(self.shape)
 
     def _follow(self, watch: Watch, shifts: Float32) -> Watch:
         sign, level = np.sign(watch.level), abs(watch.level)
@@ -138,6 +160,13 @@ class PlacesChart(Chart):
         _, rows, columns = self.shape
         _, top, left, side = windows_of(self.shape)[window].tolist()
         return Place(left / columns, top / rows, (left + side) / columns, (top + side) / rows)
+
+
+def _going_on(watches: list[Watch]) -> list[Watch]:
+    """Those that have not ended. One end makes others likely, so they get a head start on theirs."""
+    going_on = [watch for watch in watches if watch.doubt < ENDED]
+    least = ENDED / 2 if len(going_on) < len(watches) else 0.0
+    return [watch._replace(doubt=max(watch.doubt, least)) for watch in going_on]
 
 
 @kernel

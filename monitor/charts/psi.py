@@ -11,12 +11,12 @@ from monitor.charts.tails import correlation_time, upper_limit
 from monitor.observation import Observation
 
 FEWEST_FRAMES = 12
-# The sum is in units of the allowance and a frame adds at most 1, so it takes 4 frames to fire.
-LIMIT = 3.5
-CEILING = 4.0
-# ψ is 0 in most good frames, so a baseline may show nothing to set the allowance from.
-SMALLEST_ALLOWANCE = 0.002
+# The sum is in units of the allowance and a frame adds at most 1. It fires after this many
+# independent frames, each beyond a level that good frames pass with at most this chance.
+RUN = 4
 COMMONEST_EXCESS = 0.02
+SMALLEST_ALLOWANCE = 1e-4
+HOLD = 0.6
 
 
 class PsiChart(Chart):
@@ -24,6 +24,9 @@ class PsiChart(Chart):
 
     name: Literal["psi"] = "psi"
     allowance: float
+    # ψ is 0 in most good frames, so a baseline says little about its tail. It says more about the
+    # score's, so until the chart fires a frame counts only when its score is unusual too.
+    least_score: float
 
     @classmethod
     def applies(cls, calibration: Calibration) -> bool:
@@ -31,19 +34,22 @@ class PsiChart(Chart):
 
     @classmethod
     def calibrate(cls, calibration: Calibration, rate: float) -> list[Self]:
-        """The allowance is a level that good frames pass too rarely to do so four times running."""
         wander = max(calibration.phase_one.wander, 1.0)
         charts = []
         for (region, shares, part), (_, scores, _) in zip(
             calibration.series("psi", rate), calibration.series("score", rate), strict=True
         ):
-            memory = max(correlation_time(shares), correlation_time(scores))
-            chance = min(part ** min(memory / CEILING, 1.0), COMMONEST_EXCESS)
-            # ψ is an area; its root, a length, has a tail like the score's.
-            lengths = np.sqrt(shares)
-            level = upper_limit(lengths, chance) if np.median(lengths) > 0 else lengths.max()
-            allowance = max(level**2, SMALLEST_ALLOWANCE) * wander**2
-            charts.append(cls(region=region, limit=LIMIT, allowance=allowance))
+            chance = min(part ** (1 / RUN), COMMONEST_EXCESS)
+            frames = round(RUN * max(correlation_time(shares), correlation_time(scores)))
+            usual = float(np.quantile(shares, 1 - chance, method="higher"))
+            charts.append(
+                cls(
+                    region=region,
+                    limit=frames - 0.5,
+                    allowance=max(usual, SMALLEST_ALLOWANCE) * wander**2,
+                    least_score=upper_limit(scores, chance) * wander,
+                )
+            )
         return charts
 
     def start(self) -> bytes:
@@ -53,12 +59,17 @@ class PsiChart(Chart):
         reading = reading_of(observation, self.region)
         if reading is None:
             return Verdict(memory, None)
-        value = min(reading.psi / self.allowance, 2.0)
-        total = min(cusum(VALUE.unpack_from(memory)[0], value, 1.0), CEILING)
+        (total,) = VALUE.unpack_from(memory)
+        counts = reading.score > self.least_score or total > self.limit
+        value = min(reading.psi / self.allowance, 2.0) if counts else 0.0
+        full = self.limit + 0.5
+        # Frames without any change empty the sum quickly, however long it takes to fill.
+        drain = 1.0 if reading.psi else full / RUN
+        total = min(cusum(total, value, drain), full)
         history = remember(memory[VALUE.size :], value)
         signals = []
-        if total > self.limit - 1:
-            onset = estimate_onset(history, centre=0.0, spread=0.5, span=int(CEILING))
+        if total > HOLD * full:
+            onset = estimate_onset(history, centre=0.0, spread=0.5, span=RUN)
             place = Place.around(reading.peak)
             signals.append(Signal(self.name, total > self.limit, onset, place, self.region, False))
         return Verdict(VALUE.pack(total) + history, Statistic(total, self.limit), signals)

@@ -13,7 +13,7 @@ from monitor.charts.chart import (
     Verdict,
     reading_of,
 )
-from monitor.charts.onset import estimate_onset, remember
+from monitor.charts.onset import estimate_onset, recall, remember
 from monitor.charts.tails import SMALLEST_SPREAD, frames_needed, upper_limit
 from monitor.observation import Observation
 
@@ -21,6 +21,9 @@ from monitor.observation import Observation
 FIXED_LIMIT = 1.5
 # An episode stays open while the score is this far along from the centre to the limit.
 HOLD = 0.7
+# The peak of a wide change hops about. It marks a second change only if the score leaps by this
+# factor over those of the frames just before.
+LEAP, LEAP_FRAMES = 1.3, 10
 NOTABLE_WANDER = 1.1
 
 
@@ -84,7 +87,8 @@ class ScoreChart(Chart):
             return Verdict(memory, statistic)
         onset = estimate_onset(memory, self.centre, self.spread)
         firing = reading.score > self.limit
-        signal = Signal(self.name, firing, onset, Place.around(reading.peak), self.region)
+        distinct = bool(reading.score > LEAP * recall(memory)[1 : LEAP_FRAMES + 1].max(initial=0))
+        signal = Signal(self.name, firing, onset, Place.around(reading.peak), self.region, distinct)
         return Verdict(memory, statistic, [signal])
 
     def rejects(self, observation: Observation) -> bool:

@@ -10,7 +10,10 @@ TAIL_SHARE = 0.3
 # Lighter tails are ruled out, since a short sample that suggests one cannot be trusted that far.
 SHAPES = np.linspace(0.001, 0.6, 31)[:, None]
 SHAPE_PRIOR_MEAN = 0.05
-RELATIVE_SCALES = np.geomspace(0.1, 10, 93)[None, :]
+# The tail's scale, as a share of the level where it starts, with a weak log-normal prior. It keeps
+# the limit of a very short baseline within reason, and a few dozen frames overrule it.
+SCALE_PRIOR_MEDIAN, SCALE_PRIOR_WIDTH = 0.06, 0.5
+RELATIVE_SCALES = np.geomspace(0.05, 20, 121)[None, :]
 # A sample without spread is taken to vary by this share of its level.
 SMALLEST_SPREAD = 0.02
 
@@ -34,12 +37,12 @@ def correlation_time(values: Float64) -> float:
 
 
 def frames_needed(values: Float64, rate: float) -> int:
-    """The length of a series like this one at which estimation error widens the limit by a tenth.
+    """The length of a series like this one at which estimation error widens the limit by 15%.
 
     With m independent values in an exponential tail, the widening is about log(odds) / 2m.
     """
-    independent = 5 * np.log(TAIL_SHARE / rate)
-    return int(10 * np.ceil(independent / TAIL_SHARE * correlation_time(values) ** 0.5 / 10))
+    independent = np.log(TAIL_SHARE / rate) / (2 * 0.15)
+    return int(10 * np.ceil(independent / TAIL_SHARE * _frames_per_value(values) / 10))
 
 
 def upper_limit(values: Float64, rate: float) -> float:
@@ -52,14 +55,15 @@ def upper_limit(values: Float64, rate: float) -> float:
     count = max(round(TAIL_SHARE * len(values)), min(len(values) - 1, 10))
     threshold = float(ordered[-count - 1])
     excesses = ordered[-count:] - threshold
-    excesses += max(SMALLEST_SPREAD * abs(threshold) - excesses.mean(), 1e-12)
+    level = max(threshold, 1e-6)
+    excesses += max(SMALLEST_SPREAD * level - excesses.mean(), 0.0)
     scales = RELATIVE_SCALES * excesses.mean()
 
     growth = np.log1p((SHAPES / scales)[..., None] * excesses).sum(axis=-1)
     likelihood = -count * np.log(scales) - (1 + 1 / SHAPES) * growth
-    # Extremes cluster less than the bulk of a series does.
-    independent = max(count / correlation_time(values) ** 0.5, min(count, 3))
+    independent = max(count / _frames_per_value(values), 2)
     posterior = likelihood * independent / count - SHAPES / SHAPE_PRIOR_MEAN
+    posterior -= (np.log(scales / SCALE_PRIOR_MEDIAN / level) / SCALE_PRIOR_WIDTH) ** 2 / 2
     weights = np.exp(posterior - posterior.max())
     weights *= count / len(values) / weights.sum()
 
@@ -67,3 +71,12 @@ def upper_limit(values: Float64, rate: float) -> float:
         return float((weights * (1 + SHAPES * excess / scales) ** (-1 / SHAPES)).sum()) - rate
 
     return threshold + float(brentq(surplus, 0, 1e12 * excesses.mean()))
+
+
+def _frames_per_value(values: Float64) -> float:
+    """How many frames in the tail count as one independent value.
+
+    Extremes cluster less than the bulk of a series does, hence the root. The factor is for the
+    score's own scale, which was set on these same frames and so makes them look tidier than new ones.
+    """
+    return float(2 * correlation_time(values) ** 0.5)

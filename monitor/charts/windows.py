@@ -14,6 +14,7 @@ Windows = NDArray[np.int64]  # One row a window: channel, top, left and side, in
 SIDES = (1, 2, 4)
 # Variances are taken this many posterior deviations above their estimate.
 CAUTION = 1.5
+FURTHER_STEPS = 4  # To about 40 times the baseline's length.
 
 
 @cache
@@ -58,7 +59,7 @@ def long_run_deviations(sums: Float64) -> Float64:
 
     That is the ordinary deviation when frames are independent, and more when they are alike.
     Where it is still growing at the longest n that the baseline can show, the scene wanders, and
-    the growth is taken to go on.
+    the growth is carried on beyond the baseline.
     """
     frames = len(sums)
     long, short = max(frames // 6, 2), max(frames // 24, 1)
@@ -68,7 +69,17 @@ def long_run_deviations(sums: Float64) -> Float64:
     memory = max(float(np.median(ratio)), 1.0)
     variance = _shrink(single, (frames - 1) / max(memory / 2, 1.0))
     persistence = np.maximum(_shrink(ratio, 1.5 * (frames / long - 1)), 1.0)
-    return np.asarray(np.sqrt(variance * persistence * max(growth, 1.0) ** 1.5))
+    return np.asarray(np.sqrt(variance * persistence * _further_growth(float(growth))))
+
+
+def _further_growth(growth: float) -> float:
+    """What is still to come, given the growth over the last fourfold step in length.
+
+    A random walk grows fourfold at every step. Anything slower is levelling off, so each further
+    step is taken to fall as far short of the last as that one did of a random walk.
+    """
+    pace = min(np.log(max(growth, 1.0)) / np.log(4), 1.0)
+    return float(4 ** sum(pace ** (step + 2) for step in range(FURTHER_STEPS)))
 
 
 def _batch_variance(sums: Float64, length: int) -> Float64:

@@ -21,7 +21,7 @@ def test_one_bad_part_is_one_short_alert(stream):
     [
         ("score", {"score": 3, "psi": 0.06, "shifts": [(6, 6, 20)]}),
         ("places", {"shifts": [(6, 6, 1)]}),
-        ("psi", {"psi": 0.05}),
+        ("psi", {"whole": Reading(0.05, 1.4)}),
     ],
 )
 def test_a_long_fault_is_raised_once_and_clears_soon_after_it_ends(stream, chart, fault):
@@ -90,8 +90,10 @@ def test_unjudged_frames_leave_the_charts_and_their_episodes_alone(stream):
 
 def test_change_points_are_the_ids_of_judged_frames(stream):
     state, raised = start(stream.limits), []
-    frames = [(70, {}), (12, {"psi": 0.1}), (99, {"whole": None})]
-    for frame_id, changes in frames + [(each, {"psi": 0.1}) for each in (5, 300, 41)]:
+    frames = [(70, {}), (12, {"whole": Reading(0.1, 1.4)}), (99, {"whole": None})]
+    for frame_id, changes in frames + [
+        (each, {"whole": Reading(0.1, 1.4)}) for each in (5, 300, 41)
+    ]:
         step = advance(state, stream.limits, stream.observe(**changes), frame_id)
         state, raised = step.state, raised + step.raised
     assert [(episode.frame, episode.change_point) for episode in raised] == [(41, 12)]
@@ -105,3 +107,10 @@ def test_an_episode_carried_to_new_limits_is_not_raised_again(stream, make_strea
     assert stream.feed(3).in_control
     assert [episode.key for episode in stream.raised] == list(stream.cleared)
     assert len(stream.raised) == 1
+
+
+def test_a_peak_that_hops_about_is_one_alert_until_the_score_leaps(stream):
+    for peak in stream.random.random((50, 2)).tolist():
+        stream.feed(score=1.5, psi=0.3, peak=(peak[0], peak[1] / 2))
+    assert len(stream.raised) == 1
+    assert stream.feed(score=5, psi=0.3, peak=(0.5, 0.95)).raised[0].place.left > 0.9

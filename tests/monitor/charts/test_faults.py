@@ -34,7 +34,7 @@ def test_five_identical_frames_are_a_frozen_camera_and_two_are_not(stream):
 
 
 def test_a_repeated_frame_is_not_evidence_of_a_lasting_shift(stream):
-    stream.feed(4, vitals={"fingerprint": 1}, shifts=[(3, 3, 5)], psi=0.1)
+    stream.feed(4, vitals={"fingerprint": 1}, shifts=[(3, 3, 5)], psi=0.1, score=0.3)
     assert not stream.raised
 
 
