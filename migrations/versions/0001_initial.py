@@ -1,0 +1,210 @@
+"""Create the first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+ROW_ID = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "streams",
+        sa.Column("id", sa.Integer, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("folder", sa.Text, nullable=False),
+        sa.Column("settings_id", sa.Integer),
+        sa.Column("epoch", sa.Integer, nullable=False),
+        sa.Column("revision", sa.Integer, nullable=False),
+        sa.Column("owner", sa.Text),
+        sa.Column("heartbeat_at", sa.DateTime(timezone=True)),
+        sa.Column("problem", sa.Text),
+        sa.Column("backlog", sa.Integer, nullable=False),
+        sa.Column("baseline_version", sa.Integer),
+        sa.Column("activated_after", sa.BigInteger, nullable=False),
+        sa.Column("limits", sa.LargeBinary),
+        sa.Column("chart_state", sa.LargeBinary),
+        sa.Column("last_number", sa.BigInteger, nullable=False),
+        sa.Column("last_frame_at", sa.DateTime(timezone=True)),
+        sa.Column("totals", sa.JSON, nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("name"),
+    )
+    op.create_table(
+        "alerts",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("stream_id", sa.Integer, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("chart", sa.Text),
+        sa.Column("region", sa.Text),
+        sa.Column("place", sa.JSON),
+        sa.Column("episode", sa.Text, nullable=False),
+        sa.Column("baseline_version", sa.Integer),
+        sa.Column("settings_id", sa.Integer, nullable=False),
+        sa.Column("raised_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("frame_number", sa.BigInteger, nullable=False),
+        sa.Column("frame", sa.Text),
+        sa.Column("change_point_number", sa.BigInteger),
+        sa.Column("change_point", sa.Text),
+        sa.Column("change_point_at", sa.DateTime(timezone=True)),
+        sa.Column("change_point_earliest", sa.Text),
+        sa.Column("change_point_latest", sa.Text),
+        sa.Column("cleared_at", sa.DateTime(timezone=True)),
+        sa.Column("cleared_number", sa.BigInteger),
+        sa.Column("cleared", sa.Text),
+        sa.Column("acknowledged_at", sa.DateTime(timezone=True)),
+        sa.Column("acknowledged_by", sa.Text),
+        sa.Column("note", sa.Text),
+        sa.Column("evidence_bytes", sa.BigInteger, nullable=False),
+        sa.Column("previews", sa.JSON),
+        sa.Column("wants_previews", sa.Boolean, nullable=False),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"]),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("alerts_by_stream", "alerts", ["stream_id", "id"])
+    op.create_index("alerts_open", "alerts", ["stream_id", "cleared_at"])
+    op.create_table(
+        "audit",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("stream_id", sa.Integer, nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("actor", sa.Text, nullable=False),
+        sa.Column("action", sa.Text, nullable=False),
+        sa.Column("detail", sa.Text, nullable=False),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"]),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("audit_by_stream", "audit", ["stream_id", "id"])
+    op.create_table(
+        "baseline_frames",
+        sa.Column("stream_id", sa.Integer, nullable=False),
+        sa.Column("version", sa.Integer, nullable=False),
+        sa.Column("rank", sa.Integer, nullable=False),
+        sa.Column("path", sa.Text, nullable=False),
+        sa.Column("digest", sa.Text, nullable=False),
+        sa.Column("left_out", sa.Text),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"]),
+        sa.PrimaryKeyConstraint("stream_id", "version", "rank"),
+    )
+    op.create_table(
+        "baselines",
+        sa.Column("stream_id", sa.Integer, nullable=False),
+        sa.Column("version", sa.Integer, nullable=False),
+        sa.Column("name", sa.Text),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("origin", sa.Text, nullable=False),
+        sa.Column("folder", sa.Text),
+        sa.Column("settings", sa.JSON, nullable=False),
+        sa.Column("frame_count", sa.Integer, nullable=False),
+        sa.Column("automatic", sa.Boolean, nullable=False),
+        sa.Column("previous_version", sa.Integer),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"]),
+        sa.PrimaryKeyConstraint("stream_id", "version"),
+    )
+    op.create_table(
+        "blobs",
+        sa.Column("stream_id", sa.Integer, nullable=False),
+        sa.Column("shelf", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("part", sa.Integer, nullable=False),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"]),
+        sa.PrimaryKeyConstraint("stream_id", "shelf", "name", "part"),
+    )
+    op.create_table(
+        "checkpoints",
+        sa.Column("stream_id", sa.Integer, nullable=False),
+        sa.Column("number", sa.BigInteger, nullable=False),
+        sa.Column("observation", sa.LargeBinary, nullable=False),
+        sa.Column("chart_state", sa.LargeBinary, nullable=False),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"]),
+        sa.PrimaryKeyConstraint("stream_id", "number"),
+    )
+    op.create_table(
+        "clusters",
+        sa.Column("stream_id", sa.Integer, nullable=False),
+        sa.Column("version", sa.Integer, nullable=False),
+        sa.Column("tile", sa.Integer, nullable=False),
+        sa.Column("cluster", sa.Integer, nullable=False),
+        sa.Column("size", sa.Double),
+        sa.Column("location_mean", sa.JSON),
+        sa.Column("location_kappa", sa.Double),
+        sa.Column("location_nu", sa.Double),
+        sa.Column("location_scale", sa.JSON),
+        sa.Column("intensity_mean", sa.JSON),
+        sa.Column("intensity_kappa", sa.Double),
+        sa.Column("intensity_nu", sa.Double),
+        sa.Column("intensity_scale", sa.JSON),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"]),
+        sa.PrimaryKeyConstraint("stream_id", "version", "tile", "cluster"),
+    )
+    op.create_table(
+        "files",
+        sa.Column("stream_id", sa.Integer, nullable=False),
+        sa.Column("path", sa.Text, nullable=False),
+        sa.Column("signature", sa.BigInteger, nullable=False),
+        sa.Column("digest", sa.Text),
+        sa.Column("number", sa.BigInteger, nullable=False),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"]),
+        sa.PrimaryKeyConstraint("stream_id", "path"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "frames",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("stream_id", sa.Integer, nullable=False),
+        sa.Column("number", sa.BigInteger, nullable=False),
+        sa.Column("position", sa.LargeBinary, nullable=False),
+        sa.Column("path", sa.Text, nullable=False),
+        sa.Column("digest", sa.Text),
+        sa.Column("acquired_at", sa.DateTime(timezone=True)),
+        sa.Column("recorded_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("baseline_version", sa.Integer),
+        sa.Column("settings_id", sa.Integer, nullable=False),
+        sa.Column("status", sa.Text, nullable=False),
+        sa.Column("reason", sa.Text),
+        sa.Column("psi", sa.Double),
+        sa.Column("psi_low", sa.Double),
+        sa.Column("psi_high", sa.Double),
+        sa.Column("p_different", sa.Double),
+        sa.Column("score", sa.Double),
+        sa.Column("valid_share", sa.Double),
+        sa.Column("light", sa.Double),
+        sa.Column("changed_regions", sa.JSON),
+        sa.Column("regions", sa.JSON),
+        sa.Column("extras", sa.JSON),
+        sa.Column("alarm", sa.Boolean),
+        sa.Column("charts", sa.JSON),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"]),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("frames_by_number", "frames", ["stream_id", "number"], unique=True)
+    op.create_index("frames_in_stream_order", "frames", ["stream_id", "position", "number"])
+    op.create_table(
+        "requests",
+        sa.Column("id", sa.Integer, nullable=False),
+        sa.Column("stream_id", sa.Integer, nullable=False),
+        sa.Column("actor", sa.Text, nullable=False),
+        sa.Column("origin", sa.Text, nullable=False),
+        sa.Column("first_position", sa.LargeBinary, nullable=False),
+        sa.Column("first_number", sa.BigInteger, nullable=False),
+        sa.Column("fewest_frames", sa.Integer, nullable=False),
+        sa.Column("most_frames", sa.Integer, nullable=False),
+        sa.Column("in_control_only", sa.Boolean, nullable=False),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"]),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "settings",
+        sa.Column("id", sa.Integer, nullable=False),
+        sa.Column("stream_id", sa.Integer, nullable=False),
+        sa.Column("software", sa.Text, nullable=False),
+        sa.Column("content", sa.JSON, nullable=False),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"]),
+        sa.PrimaryKeyConstraint("id"),
+    )

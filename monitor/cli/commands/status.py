@@ -1,0 +1,23 @@
+"""`status`: how each stream is doing."""
+
+import typer
+
+from monitor.cli.store_options import AsJson, ConfigFile, State, open_store
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(status)
+
+
+def status(state: State = None, config: ConfigFile = None, as_json: AsJson = False) -> None:
+    """Show each stream's condition, latest frame and open alerts."""
+    from pydantic_core import to_json
+
+    from monitor.cli.describe import describe_stream, stream_fields
+    from monitor.store.streams import list_streams
+    from monitor.store.summary import summarise
+
+    with open_store(state, config) as store, store.reading() as connection:
+        summaries = [summarise(connection, stream) for stream in list_streams(connection)]
+    for summary in summaries:
+        typer.echo(to_json(stream_fields(summary)) if as_json else describe_stream(summary))

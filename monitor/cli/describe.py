@@ -1,0 +1,74 @@
+"""A stream's summary, in words and as fields."""
+
+from datetime import datetime
+from typing import Any
+
+from monitor.logs import printable
+from monitor.store.frames import STATUSES
+from monitor.store.summary import Summary
+from monitor.store.tables import Record
+
+_ALERT_FIELDS = ("id", "kind", "region", "frame", "change_point", "raised_at", "acknowledged_at")
+
+
+def local_time(time: datetime) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def describe_stream(summary: Summary) -> str:
+    stream, latest, counts = summary.stream, summary.latest, summary.total("frames")
+    counted = [f"{counts[status]:,} {status}" for status in STATUSES if counts.get(status)]
+    running = f"running on {stream.owner}, {stream.backlog:,} frames waiting"
+    lines = [
+        ("daemon", running if summary.running else "not running"),
+        ("problem", stream.problem),
+        ("frames", ", ".join(counted) or "none yet"),
+        ("latest", latest and _describe_frame(latest)),
+        (
+            "baseline",
+            f"version {stream.baseline_version}" if stream.baseline_version else "not learned yet",
+        ),
+        ("next", summary.request and f"baseline from {summary.request.origin}"),
+        ("alerts", f"{sum(summary.total('alerts').values()):,}, {len(summary.open_alerts)} open"),
+        *((f"alert {alert.id}", _describe_alert(alert)) for alert in summary.open_alerts),
+    ]
+    details = [printable(f"  {label:<9} {text}") for label, text in lines if text]
+    return "\n".join([f"{stream.name}: {summary.condition}", *details])
+
+
+def stream_fields(summary: Summary) -> dict[str, Any]:
+    stream, latest = summary.stream, summary.latest
+    return {
+        "stream": stream.name,
+        "condition": summary.condition,
+        "alarm": bool(summary.open_alerts),
+        "running": summary.running,
+        "problem": stream.problem,
+        "backlog": stream.backlog if summary.running else None,
+        "baseline_version": stream.baseline_version,
+        "frames": dict.fromkeys(STATUSES, 0) | summary.total("frames"),
+        "last_frame_at": stream.last_frame_at,
+        **{name: getattr(latest, name, None) for name in ("path", "status", "psi", "score")},
+        "alerts": sum(summary.total("alerts").values()),
+        "open_alerts": [
+            {name: getattr(alert, name) for name in _ALERT_FIELDS} for alert in summary.open_alerts
+        ],
+    }
+
+
+def _describe_frame(frame: Record) -> str:
+    verdict = f"{frame.status}: {frame.reason}" if frame.reason else frame.status
+    if frame.psi is not None and frame.score is not None:
+        verdict = f"psi {frame.psi:.4f}, score {frame.score:.2f}"
+    return f"{frame.path} at {local_time(frame.recorded_at)}, {verdict}"
+
+
+def _describe_alert(alert: Record) -> str:
+    parts = [
+        f"{alert.kind} in {alert.region}" if alert.region else alert.kind,
+        alert.change_point and f"since {alert.change_point}",
+        f"raised {local_time(alert.raised_at)}",
+        alert.acknowledged_at and f"acknowledged by {alert.acknowledged_by}",
+        alert.note and f"note: {alert.note}",
+    ]
+    return ", ".join(filter(None, parts))

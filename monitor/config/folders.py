@@ -1,0 +1,29 @@
+"""Whether the paths that a stream names can be used."""
+
+import os
+from pathlib import Path
+
+from monitor.config.models import StreamConfig
+
+
+def folder_problem(folder: Path) -> str | None:
+    try:
+        os.scandir(folder).close()
+    except OSError as error:
+        return f"cannot read the folder {folder}: {error.strerror}"
+    return None
+
+
+def path_problems(stream: StreamConfig) -> list[str]:
+    problems = [folder_problem(folder) for folder in (stream.folder, stream.baseline) if folder]
+    if stream.ignore_mask and not os.access(stream.ignore_mask, os.R_OK):
+        problems.append(f"cannot read the ignore_mask {stream.ignore_mask}")
+    return [f"stream {stream.name}: {problem}" for problem in problems if problem]
+
+
+def state_problem(state: Path) -> str | None:
+    """Whether the state folder could be written, or made."""
+    nearest = next(each for each in (state, *state.parents) if os.access(each, os.F_OK))
+    if nearest.is_dir() and os.access(nearest, os.W_OK):
+        return None
+    return f"state: cannot write to {nearest}"

@@ -1,0 +1,139 @@
+"""Every setting of the daemon and of a stream."""
+
+import ipaddress
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, ConfigDict, Field, SecretStr, model_validator
+
+from monitor.charts import ChartSettings
+from monitor.images import ReadSettings
+from monitor.settings import AnalysisSettings, Settings
+
+MOST_STREAMS = 1000
+MOST_BASELINE_FRAMES = 100_000
+SHORTEST_TOKEN = 16
+
+Group = TypeVar("Group", bound=Settings)
+
+
+def check_name(name: str) -> str:
+    if not 0 < len(name) <= 200 or not name.isprintable() or name != name.strip():
+        raise ValueError("a name has 1 to 200 printable characters and no space at either end")
+    return name
+
+
+def _name_of_folder(values: dict[str, Any]) -> str:
+    name = os.fsencode(values.get("folder", Path()).name).decode(errors="backslashreplace")
+    return "".join(filter(str.isprintable, name))[:200].strip() or "stream"
+
+
+Name = Annotated[str, AfterValidator(check_name)]
+Seconds = Annotated[float, Field(ge=0, le=10**9)]
+
+
+class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
+    """One stream. None stands for the preset's default."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    folder: Path
+    name: Name = Field(default_factory=_name_of_folder)
+    baseline: Path | None = None
+    baseline_frames: int | None = Field(default=None, ge=1, le=MOST_BASELINE_FRAMES)
+    adapt_every: int | None = Field(default=None, ge=1, le=10**12)
+    order: Literal["arrival", "acquisition"] | None = None
+
+    events: bool = True
+    scan_seconds: Seconds = Field(default=2.0, gt=0)
+    settle_seconds: Seconds = 1.0
+    incomplete_seconds: Seconds = 10.0
+    scene_wait_seconds: Seconds = 6 * 3600.0
+    timeout_seconds: Seconds | None = Field(default=None, gt=0)
+    silent_seconds: Seconds | None = None  # 0 turns the alert off.
+
+    keep_frames: int = Field(default=2_000_000, ge=1000, le=10**15)
+    keep_evidence_megabytes: int = Field(default=1000, ge=0, le=10**9)
+
+    @model_validator(mode="after")
+    def _one_source_of_baseline(self) -> Self:
+        if self.baseline and self.baseline_frames:
+            raise ValueError("give baseline or baseline_frames, not both")
+        return self
+
+    @property
+    def from_orbit(self) -> bool:
+        return self.preset in ("satellite", "radar")
+
+    @property
+    def by_acquisition(self) -> bool:
+        return self.order == "acquisition" if self.order else self.from_orbit
+
+    @property
+    def baseline_length(self) -> int:
+        return self.baseline_frames or {"camera": 200, "published": 1}.get(self.preset, 30)
+
+    @property
+    def frame_timeout(self) -> float:
+        return self.timeout_seconds or (3600.0 if self.from_orbit else 300.0)
+
+    def group(self, kind: type[Group]) -> Group:
+        """The settings that one stage takes, such as `ReadSettings`."""
+        return kind(**{name: getattr(self, name) for name in kind.model_fields})
+
+    def stored(self, *kinds: type[Settings]) -> dict[str, Any]:
+        """As JSON values: all settings, or those of the given groups."""
+        names = {name for kind in kinds for name in kind.model_fields} or None
+        paths = {name: str(value) for name, value in self if isinstance(value, Path)}
+        values = self.model_dump(mode="json", exclude=set(paths)) | paths
+        return {name: value for name, value in values.items() if not names or name in names}
+
+
+class Config(Settings):
+    """One daemon."""
+
+    streams: tuple[StreamConfig, ...] = Field(min_length=1, max_length=MOST_STREAMS)
+    state: Path = Path("srpm-state")
+    database: SecretStr | None = None
+    host: str = Field(default="127.0.0.1", pattern=r"^[A-Za-z0-9.:_%-]{1,253}$")
+    port: int = Field(default=9477, ge=0, le=65535)
+    token: SecretStr | None = None
+    threads: int | None = Field(default=None, ge=1, le=1024)
+    scheduler: str | None = None
+    standby: bool | None = None
+    max_streams: int | None = Field(default=None, ge=1)
+    log_format: Literal["text", "json"] = "text"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        name, count = Counter(stream.name for stream in self.streams).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"{count} streams are called {name!r}; give each its own name")
+        token = self.token.get_secret_value() if self.token else ""
+        if token and not (len(token) >= SHORTEST_TOKEN and all("!" <= c <= "~" for c in token)):
+            raise ValueError(f"token needs at least {SHORTEST_TOKEN} ASCII characters, no spaces")
+        if not token and not is_loopback(self.host):
+            raise ValueError(f"listening on {self.host} needs a token: set SRPM_TOKEN or token")
+        return self
+
+    @property
+    def database_url(self) -> str | None:
+        return self.database.get_secret_value() if self.database else None
+
+    @property
+    def waits_as_standby(self) -> bool:
+        return bool(self.database) if self.standby is None else self.standby
+
+    @property
+    def thread_count(self) -> int:
+        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+        return self.threads or usable or os.cpu_count() or 1
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,125 @@
+"""From the charts' episodes to stored alerts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection
+
+from monitor.charts import Episode, Place
+from monitor.charts.episodes import NEARBY
+from monitor.store import alerts
+from monitor.store.evidence import add_evidence
+from monitor.store.frames import Order, frames_by_number, order_of
+from monitor.store.tables import Record
+
+# A replayed episode is looked for among this many of the newest alerts.
+ALERTS_MATCHED = 1000
+ALWAYS: Order = (b"\xff", 0)
+
+
+@dataclass
+class AlertChange:
+    episode: Episode
+    cleared_by: int | None = None  # A frame's number; None while the episode is open.
+    is_new: bool = False
+    alert_id: int | None = None  # The alert that already told of it, under another key.
+    evidence: dict[str, bytes] = field(default_factory=dict)
+
+
+def store_change(connection: Connection, change: AlertChange, provenance: dict[str, Any]) -> None:
+    """`provenance` holds stream_id, baseline_version and settings_id."""
+    episode, stream_id = change.episode, provenance["stream_id"]
+    alert_id = _raise(connection, change, provenance) if change.is_new else change.alert_id
+    if change.alert_id:
+        alerts.change_alert(connection, change.alert_id, episode=episode.key)
+    if change.cleared_by is not None:
+        frame = frames_by_number(connection, stream_id, [change.cleared_by]).get(change.cleared_by)
+        known = [alerts.get_alert(connection, alert_id)] if alert_id else []
+        for alert in known or alerts.open_alerts(connection, stream_id):
+            if alert.episode == episode.key:
+                alerts.clear_alert(connection, alert, frame)
+    elif change.alert_id:
+        still_open = {"cleared_at": None, "cleared_number": None, "cleared": None}
+        alerts.change_alert(connection, change.alert_id, **still_open)
+
+
+def clear_all_but(
+    connection: Connection, stream_id: int, episodes: Sequence[Episode], frame: Record | None
+) -> None:
+    """Clear the alerts of the charts that no open episode stands behind."""
+    kept = {alerts.SILENT, *(episode.key for episode in episodes)}
+    for alert in alerts.open_alerts(connection, stream_id):
+        if alert.episode not in kept:
+            alerts.clear_alert(connection, alert, frame)
+
+
+def match_to_alerts(
+    connection: Connection, stream_id: int, changes: Sequence[AlertChange], late: Order
+) -> None:
+    """After a replay, find the alert that has already told of each episode, or mark it new.
+
+    A late scene can move an episode's start, and with it the key. It is still the same event if
+    it overlaps an alert of its kind in time and place.
+    """
+    sent = alerts.recent_alerts(connection, stream_id, ALERTS_MATCHED)
+    numbers = {
+        number for each in sent for number in (each.change_point_number, each.cleared_number)
+    }
+    numbers |= {
+        number for each in changes for number in (each.episode.change_point, each.cleared_by)
+    }
+    known = frames_by_number(connection, stream_id, numbers - {None})
+    orders = {number: order_of(frame) for number, frame in known.items()} | {late[1]: late}
+
+    def span(first: int, last: int | None) -> tuple[Order, Order]:
+        return orders.get(first, (b"", 0)), ALWAYS if last is None else orders.get(last, (b"", 0))
+
+    for change in changes:
+        episode = change.episode
+        start, end = span(episode.change_point, change.cleared_by)
+        same = [alert for alert in sent if alert.episode == episode.key]
+        for alert in sent:
+            alert_start, alert_end = span(alert.change_point_number, alert.cleared_number)
+            if start < alert_end and alert_start < end and _alike(alert, episode):
+                same.append(alert)
+        change.alert_id = same[0].id if same else None
+        change.is_new = not same
+
+
+def _alike(alert: Record, episode: Episode) -> bool:
+    if (alert.kind, alert.region) != (episode.kind, episode.region):
+        return False
+    places = [place for place in (episode.place, *episode.footprint) if place]
+    if not alert.place or not places:
+        return True
+    return any(Place(**alert.place).gap(place) <= NEARBY for place in places)
+
+
+def _raise(connection: Connection, change: AlertChange, provenance: dict[str, Any]) -> int:
+    episode = change.episode
+    named = {
+        "frame": episode.frame,
+        "change_point": episode.change_point,
+        "change_point_earliest": episode.change_point_low,
+        "change_point_latest": episode.change_point_high,
+    }
+    frames = frames_by_number(connection, provenance["stream_id"], set(named.values()))
+    first = frames.get(episode.change_point)
+    place = episode.place and {side: float(at) for side, at in episode.place._asdict().items()}
+    alert_id = alerts.add_alert(
+        connection,
+        **provenance,
+        **{column: frames[number].path for column, number in named.items() if number in frames},
+        kind=episode.kind,
+        chart=episode.chart,
+        region=episode.region,
+        place=place,
+        episode=episode.key,
+        frame_number=episode.frame,
+        change_point_number=episode.change_point,
+        change_point_at=first and (first.acquired_at or first.recorded_at),
+        wants_previews=bool(change.evidence),
+    )
+    add_evidence(connection, provenance["stream_id"], alert_id, change.evidence)
+    return alert_id

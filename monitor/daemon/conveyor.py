@@ -1,0 +1,127 @@
+"""Keeps the workers busy with a stream's frames, and gives the outcomes back in order."""
+
+import bisect
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from monitor.daemon.jobs import Job, Outcome
+from monitor.daemon.recorder import Recorder
+from monitor.daemon.services import Services
+from monitor.ingest.arrival import Arrival, MissedError
+from monitor.ingest.inbox import Inbox
+from monitor.pipeline import Baseline
+from monitor.store.columns import stored_path
+from monitor.store.frames import recorded_files
+from monitor.store.tables import Record
+
+FRAMES_A_THREAD = 6
+MOST_BYTES = 256 << 20
+
+
+@dataclass
+class _Ticket:
+    arrival: Arrival
+    future: Future[Outcome] | None = None  # None if there is nothing to work on.
+    earlier: Record | None = None  # What was last recorded under the same path.
+
+    @property
+    def is_repeat(self) -> bool:
+        """A file that is gone or unreadable now does not get a second verdict either."""
+        source = self.arrival.source
+        if self.earlier is None:
+            return False
+        if source is None:
+            return self.arrival.signature == 0 or not (self.earlier.digest or self._was_missed)
+        return bool(source.digest == self.earlier.digest)
+
+    @property
+    def _was_missed(self) -> bool:
+        return isinstance(self.arrival.error, MissedError)
+
+
+class Conveyor:
+    def __init__(
+        self,
+        services: Services,
+        inbox: Inbox,
+        recorder: Recorder,
+        baseline: Baseline | None,
+        wake: Callable[[], None],
+    ) -> None:
+        self._services, self._inbox, self._recorder = services, inbox, recorder
+        self._baseline, self._wake = baseline, wake
+        self._config = inbox.folder.config
+        self._tickets: list[_Ticket] = []
+        self._room = services.workers.threads * (1 if self._config.from_orbit else FRAMES_A_THREAD)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._tickets
+
+    def load(self) -> None:
+        """Take what is ready from the inbox. Refills are batched, since each costs a query."""
+        taken: list[_Ticket] = []
+        refill = len(self._tickets) <= 2 * self._room // 3
+        while True:
+            held = sum(ticket.arrival.size for ticket in self._tickets)
+            has_room = refill and len(self._tickets) < self._room and held < MOST_BYTES
+            began = time.perf_counter()
+            arrival = self._inbox.take(None if has_room else self._tickets[0].arrival)
+            if arrival is None:
+                break
+            self._observe("read", time.perf_counter() - began)
+            taken.append(_Ticket(arrival))
+            bisect.insort(self._tickets, taken[-1], key=lambda ticket: ticket.arrival.turn)
+        if taken:
+            self._submit(taken)
+
+    def deliver(self) -> bool:
+        """Pass the next outcome to the recorder, if it is done and nothing must go before it."""
+        if not self._tickets:
+            return False
+        ticket = self._tickets[0]
+        arrival = ticket.arrival
+        if (ticket.future and not ticket.future.done()) or self._inbox.holds_back(arrival):
+            return False
+        outcome = ticket.future.result() if ticket.future else Outcome(error=arrival.error)
+        unreadable = outcome.error is not None and outcome.error.kind == "unreadable"
+        if ticket.earlier and ticket.is_repeat:
+            self._recorder.add_repeat(arrival, ticket.earlier.digest)
+        elif not (unreadable and self._inbox.try_again(arrival)):
+            self._recorder.add(arrival, outcome)
+            if outcome.analysis:
+                self._observe("analyse", outcome.analysis.seconds)
+        del self._tickets[0]
+        return True
+
+    def commit(self) -> None:
+        began = time.perf_counter()
+        for arrival in self._recorder.commit():
+            self._inbox.done(arrival)
+            self._observe("total", time.monotonic() - arrival.seen_at)
+        self._observe("commit", time.perf_counter() - began)
+
+    def hand_back(self) -> None:
+        """Return every file that has no committed verdict."""
+        for ticket in self._tickets:
+            if ticket.future:
+                ticket.future.cancel()
+        for arrival in {*self._recorder.arrivals, *(each.arrival for each in self._tickets)}:
+            self._inbox.put_back(arrival)
+
+    def _submit(self, tickets: list[_Ticket]) -> None:
+        paths = [stored_path(ticket.arrival.name) for ticket in tickets]
+        with self._services.store.reading() as connection:
+            earlier = recorded_files(connection, self._recorder.lease.stream_id, paths)
+        for ticket, path in zip(tickets, paths, strict=True):
+            ticket.earlier = earlier.get(path)
+            if ticket.arrival.source and not ticket.is_repeat:
+                reading, timeout = self._inbox.folder.reading, self._config.frame_timeout
+                job = Job(ticket.arrival.source, reading, self._baseline, timeout)
+                ticket.future = self._services.workers.submit(job)
+                ticket.future.add_done_callback(lambda _: self._wake())
+
+    def _observe(self, stage: str, seconds: float) -> None:
+        self._services.stage_seconds.labels(self._config.name, stage).observe(seconds)

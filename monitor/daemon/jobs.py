@@ -1,0 +1,38 @@
+"""The work on one frame: a pure function of a baseline, settings and the file's bytes."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from monitor.analysis import Analysis
+from monitor.errors import FrameRejectedError
+from monitor.images import ReadSettings, Source, decode
+from monitor.pipeline import Baseline, analyse
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Source
+    reading: ReadSettings
+    baseline: Baseline | None  # Without one, the frame is only checked.
+    timeout: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    acquired: datetime | None = None
+    analysis: Analysis | None = None
+    error: FrameRejectedError | None = None
+
+
+def perform(source: Source, reading: ReadSettings, baseline: Baseline | None) -> Outcome:
+    acquired = None
+    try:
+        image = decode(source, reading)
+        acquired = image.acquired
+        return Outcome(acquired, analyse(baseline, image) if baseline else None)
+    except FrameRejectedError as error:
+        return Outcome(acquired, error=FrameRejectedError(error.reason, error.kind))
+
+
+def crashed(reason: str) -> Outcome:
+    return Outcome(error=FrameRejectedError(reason, "crashed"))

@@ -1,0 +1,139 @@
+"""Learning a baseline from a folder or from a stream's past frames."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, overload
+
+from monitor.config import StreamConfig
+from monitor.daemon.pictures import LARGE, jpeg
+from monitor.errors import FrameRejectedError, UserError
+from monitor.images import Image, ReadSettings, Source, decode, list_frames
+from monitor.ingest.folder import position
+from monitor.logs import stream_log
+from monitor.pipeline import Baseline, analyse, learn
+from monitor.settings import AnalysisSettings
+from monitor.store.baselines import Member, NewBaseline
+from monitor.store.columns import stored_path
+from monitor.store.database import Store
+from monitor.store.sources import PastFrames
+
+# A frame's stored path, and its digest if it has been recorded.
+Candidate = tuple[str, str | None]
+
+
+@dataclass(frozen=True)
+class Material:
+    """What to learn from."""
+
+    origin: str
+    candidates: Sequence[Candidate]
+    folder: Path | None = None  # Where the paths start, if not in the stream's own folder.
+    checked: bool = False  # The daemon has decoded them all before.
+
+
+def material_from_folder(folder: Path, config: StreamConfig) -> Material:
+    paths = list_frames(folder, config.group(ReadSettings))
+    if not paths:
+        raise UserError(f"there are no images in the baseline folder {folder}")
+    candidates = [(stored_path(path.relative_to(folder).as_posix()), None) for path in paths]
+    return Material(f"the folder {stored_path(folder)}", candidates, folder)
+
+
+class _Images(Sequence[Image]):
+    """Decodes on access, so that memory does not grow with the number of frames."""
+
+    def __init__(self, past: PastFrames, members: Sequence[Member]) -> None:
+        self._past, self._members = past, members
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    @overload
+    def __getitem__(self, index: int) -> Image: ...
+    @overload
+    def __getitem__(self, index: slice) -> "_Images": ...
+    def __getitem__(self, index: int | slice) -> "Image | _Images":
+        if isinstance(index, slice):
+            return _Images(self._past, self._members[index])
+        member = self._members[index]
+        source = self._past.source(member.path, member.digest)
+        if source is None:
+            raise UserError(f"{member.path} changed or vanished while the baseline was learned")
+        return decode(source, self._past.reading)
+
+
+@dataclass
+class Learner:
+    store: Store
+    stream_id: int
+    config: StreamConfig
+    threads: int = 1
+    # Is told the share done, and may raise to stop the work.
+    progress: Callable[[float], None] = lambda share: None
+    # After `learn`: the frames that the baseline could not score, by digest.
+    misfits: dict[str, FrameRejectedError] = field(default_factory=dict)
+
+    def learn(self, material: Material) -> NewBaseline:
+        folder, reading = material.folder or self.config.folder, self.config.group(ReadSettings)
+        past = PastFrames(self.store, self.stream_id, folder, reading)
+        members = self._usable(past, material)
+        log = stream_log(self.config.name)
+        log.info("learning a baseline from %s (%d frames)", material.origin, len(members))
+        images = _Images(past, members)
+        settings = self.config.group(AnalysisSettings)
+        baseline = learn(images, settings, progress=self.progress, threads=self.threads)
+        for index, reason in sorted(baseline.left_out.items()):
+            members[index] = members[index]._replace(left_out=reason)
+            log.warning("left %s out of the baseline: %s", members[index].path, reason)
+            try:
+                analyse(baseline, images[index])
+            except FrameRejectedError as error:
+                self.misfits[members[index].digest] = error
+        settings_used = {
+            "reading": self.config.stored(ReadSettings),
+            "analysis": self.config.stored(AnalysisSettings),
+        }
+        del settings_used["reading"]["time_pattern"]  # It changes no pixel.
+        return describe(
+            baseline,
+            members=members,
+            settings=settings_used,
+            origin=material.origin,
+            folder=stored_path(material.folder) if material.folder else None,
+        )
+
+    def _usable(self, past: PastFrames, material: Material) -> list[Member]:
+        def check(candidate: Candidate) -> tuple[bytes, Member] | None:
+            self.progress(0.0)
+            path, digest = candidate
+            source = past.source(path, digest)
+            with suppress(FrameRejectedError):
+                if source:
+                    return self._place(path, source, past, material), Member(path, source.digest)
+            stream_log(self.config.name).warning("cannot learn from %s: gone or unreadable", path)
+            return None
+
+        with ThreadPoolExecutor(self.threads) as pool:
+            usable = list(filter(None, pool.map(check, material.candidates)))
+        if not usable:
+            raise UserError(f"none of {material.origin} can be read")
+        return [member for _, member in sorted(usable, key=lambda each: each[0])]
+
+    def _place(self, path: str, source: Source, past: PastFrames, material: Material) -> bytes:
+        """Where the frame sorts; empty to keep the given order. Raises if it does not decode."""
+        if material.checked:
+            return b""
+        acquired = decode(source, past.reading).acquired
+        by_time = self.config.by_acquisition or self.config.time_pattern
+        return position(path, acquired) if by_time and material.folder else b""
+
+
+def describe(baseline: Baseline, **provenance: Any) -> NewBaseline:
+    """A baseline in the form that is stored."""
+    clusters = [asdict(row) for row in baseline.cluster_rows()]
+    for cluster in clusters:
+        cluster["cluster"] = cluster.pop("index")
+    return NewBaseline(baseline.to_bytes(), jpeg(baseline.picture, LARGE), clusters, **provenance)

@@ -1,0 +1,176 @@
+"""Turns outcomes into rows. Frames, chart state and alerts are committed together or not at all."""
+
+import time
+from collections import Counter, defaultdict
+from typing import Any
+
+from sqlalchemy import Connection, insert
+
+from monitor.config import StreamConfig
+from monitor.daemon.charting import Charting, chart_columns
+from monitor.daemon.evidence import NUMBERS, result_columns
+from monitor.daemon.jobs import Outcome
+from monitor.ingest.arrival import Arrival
+from monitor.ingest.folder import position
+from monitor.logs import stream_log
+from monitor.store import alerts, tables
+from monitor.store.blobs import copy_shelf
+from monitor.store.columns import stored_path
+from monitor.store.database import Store
+from monitor.store.frames import frames_by_number, record_files
+from monitor.store.sources import LARGEST_COPY, source_to_bytes
+from monitor.store.streams import Lease, now
+from monitor.store.tables import Record
+
+# With a backlog, one transaction carries up to this much.
+BATCH_FRAMES = 128
+BATCH_SECONDS = 0.25
+BATCH_BYTES = 32 << 20
+_NO_RESULT = dict.fromkeys(
+    (*NUMBERS, "reason", "light", "changed_regions", "regions", "extras", "alarm", "charts")
+)
+
+
+class Recorder:
+    """Lives for one session: after a failed commit it is thrown away."""
+
+    def __init__(
+        self, store: Store, config: StreamConfig, stream: Record, charting: Charting | None
+    ) -> None:
+        self.lease = Lease(stream.id, stream.epoch, stream.revision)
+        self.last_number: int = stream.last_number
+        self.last_frame_at = stream.last_frame_at
+        self.totals: defaultdict[str, Counter[str]] = defaultdict(
+            Counter, {what: Counter(counts) for what, counts in stream.totals.items()}
+        )
+        self.arrivals: list[Arrival] = []  # Those of the open batch.
+        # The pending request for a baseline, whose frames are copied so that none can be lost.
+        self.request: Record | None = None
+        self.provenance = {
+            "stream_id": stream.id,
+            "baseline_version": stream.baseline_version,
+            "settings_id": stream.settings_id,
+        }
+        self._store, self._config, self._charting = store, config, charting
+        self._log = stream_log(config.name)
+        self._frames: list[dict[str, Any]] = []
+        self._files: list[dict[str, Any]] = []
+        self._copies: dict[str, bytes] = {}
+        self._opened = 0.0
+        self._may_be_silent = True
+
+    @property
+    def is_due(self) -> bool:
+        if not self.arrivals:
+            return False
+        return (
+            self._config.by_acquisition
+            or bool(self._charting and self._charting.changes)
+            or len(self.arrivals) >= BATCH_FRAMES
+            or time.monotonic() - self._opened >= BATCH_SECONDS
+            or sum(arrival.size for arrival in self.arrivals) >= BATCH_BYTES
+        )
+
+    def add_repeat(self, arrival: Arrival, digest: str | None) -> None:
+        """A file that was touched, but holds what was recorded before."""
+        if not self.arrivals:
+            self._opened = time.monotonic()
+        self.arrivals.append(arrival)
+        file = {"path": stored_path(arrival.name), "signature": arrival.signature, "digest": digest}
+        self._files.append({"stream_id": self.lease.stream_id, "number": self.last_number, **file})
+
+    def add(self, arrival: Arrival, outcome: Outcome) -> None:
+        self.last_number += 1
+        source, acquired = arrival.source, outcome.acquired or arrival.acquired
+        self.add_repeat(arrival, source.digest if source else None)
+        row = {
+            **_NO_RESULT,
+            **self.provenance,
+            "number": self.last_number,
+            "position": position(arrival.name, acquired) if self._config.by_acquisition else b"",
+            "path": stored_path(arrival.name),
+            "digest": source.digest if source else None,
+            "acquired_at": acquired,
+            "recorded_at": now(),
+            "status": "baseline",
+        }
+        if outcome.error:
+            row |= {"status": "rejected", "reason": outcome.error.reason}
+            self.totals["rejections"][outcome.error.kind] += 1
+            self._log.warning("rejected %s: %s", arrival.name, outcome.error.reason)
+        elif source:
+            self.last_frame_at = row["recorded_at"]
+            if self._charting and (analysis := outcome.analysis):
+                step = self._charting.chart((row["position"], row["number"]), source, analysis)
+                row |= result_columns(analysis) | chart_columns(step)
+                row["light"] = analysis.observation.light if analysis.observation.whole else None
+            if self._is_baseline_material(row) and arrival.size <= LARGEST_COPY:
+                self._copies[source.digest] = source_to_bytes(source)
+        self.totals["frames"][row["status"]] += 1
+        self._frames.append(row)
+
+    def commit(self) -> list[Arrival]:
+        """Returns the arrivals that now have their verdict."""
+        changes = list(self._charting.changes) if self._charting else []
+        self.totals["alerts"].update(each.episode.kind for each in changes if each.is_new)
+        progress = {"last_number": self.last_number, "last_frame_at": self.last_frame_at}
+        if self._charting:
+            progress["chart_state"] = self._charting.state.to_bytes()
+        with self._store.writing() as connection:
+            self.lease.update(connection, totals=self.totals, **progress)
+            record_files(connection, self._files)
+            if self._frames:
+                connection.execute(insert(tables.frames), self._frames)
+            for digest, copy in self._copies.items():
+                copy_shelf(self.lease.stream_id).put(connection, digest, copy)
+            if self._charting:
+                self._charting.write(connection, self.provenance)
+                self._end_silence(connection)
+        for change in changes:
+            if change.is_new or (change.cleared_by and not change.alert_id):
+                news = "ALERT" if change.is_new else "cleared"
+                self._log.warning(
+                    "%s: %s at %s", news, change.episode.kind, self._frames[-1]["path"]
+                )
+        done, self.arrivals = self.arrivals, []
+        self._frames, self._files, self._copies = [], [], {}
+        return done
+
+    def report_silence(self) -> None:
+        """Raise the alert for a stream gone silent, unless it is open. Needs an empty batch."""
+        number = self.last_number
+        with self._store.writing() as connection:
+            self.lease.update(connection)
+            if self._silent_alerts(connection):
+                return
+            last = frames_by_number(connection, self.lease.stream_id, [number]).get(number)
+            self.totals["alerts"][alerts.SILENT] += 1
+            self.lease.update(connection, totals=self.totals)
+            alerts.add_alert(
+                connection,
+                **self.provenance,
+                kind=alerts.SILENT,
+                episode=alerts.SILENT,
+                frame_number=number,
+                frame=last and last.path,
+                change_point_at=self.last_frame_at,
+            )
+        self._may_be_silent = True
+        self._log.warning("ALERT: silent, no usable frame since %s", self.last_frame_at)
+
+    def _silent_alerts(self, connection: Connection) -> list[Record]:
+        opened = alerts.open_alerts(connection, self.lease.stream_id)
+        return [alert for alert in opened if alert.kind == alerts.SILENT]
+
+    def _end_silence(self, connection: Connection) -> None:
+        usable = [row["number"] for row in self._frames if row["status"] != "rejected"]
+        if usable and self._may_be_silent:
+            for alert in self._silent_alerts(connection):
+                frame = frames_by_number(connection, self.lease.stream_id, usable[:1])[usable[0]]
+                alerts.clear_alert(connection, alert, frame)
+            self._may_be_silent = False
+
+    def _is_baseline_material(self, row: dict[str, Any]) -> bool:
+        if self.request is None:
+            return bool(row["status"] == "baseline")
+        return not self.request.in_control_only or (row["status"] == "scored" and not row["alarm"])

@@ -1,0 +1,131 @@
+"""A stream's work under one lease and one baseline."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from monitor.charts import ChartSettings, ChartState, Limits, carry_over, set_limits, start
+from monitor.daemon.baselining import Baselining, has_enough_frames
+from monitor.daemon.charting import Charting, ChartingByAcquisition
+from monitor.daemon.conveyor import Conveyor
+from monitor.daemon.evidence import Witness
+from monitor.daemon.recorder import Recorder
+from monitor.daemon.relearning import Relearning
+from monitor.daemon.services import Services
+from monitor.daemon.upkeep import Retention, Silence
+from monitor.ingest.watcher import Watcher
+from monitor.logs import stream_log
+from monitor.pipeline import Baseline
+from monitor.store.checkpoints import restart_checkpoints
+from monitor.store.sources import PastFrames
+from monitor.store.streams import Lease, LeaseEndedError
+from monitor.store.tables import Record
+
+CHORE_SECONDS = 0.5
+BUSY_WAIT_SECONDS = 0.05
+
+
+class Session:
+    """Without a baseline, it records frames for the first one."""
+
+    def __init__(
+        self,
+        services: Services,
+        watcher: Watcher,
+        baselining: Baselining,
+        stream: Record,
+        baseline: Baseline | None,
+        wake: threading.Event,
+    ) -> None:
+        self._services, self._watcher, self._wake = services, watcher, wake
+        store, folder = services.store, watcher.folder
+        self._config = config = folder.config
+        self._charting = self._open_charts(stream, baseline) if baseline else None
+        self._recorder = recorder = Recorder(store, config, stream, self._charting)
+        self._conveyor = Conveyor(services, watcher.inbox, recorder, baseline, wake.set)
+        self._relearning = Relearning(store, config, baselining, recorder, stream.activated_after)
+        self._retention = Retention(store, folder, recorder)
+        self._silence = Silence(store, folder, recorder)
+
+    def run(self, on_progress: Callable[[], None]) -> bool:
+        """True when the daemon's work is over; False when the first baseline can be learned."""
+        try:
+            self._relearning.poll(wait=True)
+            return self._loop(on_progress)
+        finally:
+            self._conveyor.hand_back()
+
+    def _loop(self, on_progress: Callable[[], None]) -> bool:
+        services, conveyor, recorder = self._services, self._conveyor, self._recorder
+        next_chores = time.monotonic() + CHORE_SECONDS
+        while True:
+            self._wake.clear()
+            if self._watcher.scanned:
+                conveyor.load()
+            delivered = conveyor.deliver()
+            is_full = not self._charting and has_enough_frames(
+                self._config, recorder.totals["frames"]
+            )
+            is_over = services.stopping.is_set() or self._is_drained()
+            chores_due = time.monotonic() >= next_chores
+            must_commit = is_full or is_over or chores_due or not (delivered or self._is_busy())
+            if recorder.is_due or (recorder.arrivals and must_commit):
+                self._commit()
+                on_progress()
+            if is_full:
+                return False
+            if (chores_due or is_over) and not services.stopping.is_set():
+                self._do_chores(last_time=is_over)
+                next_chores = time.monotonic() + CHORE_SECONDS
+                if not len(self._watcher.inbox):
+                    on_progress()
+            if is_over:
+                return True
+            if not delivered:
+                self._wake.wait(BUSY_WAIT_SECONDS if len(self._watcher.inbox) else CHORE_SECONDS)
+
+    def _is_busy(self) -> bool:
+        return not self._conveyor.is_empty
+
+    def _is_drained(self) -> bool:
+        watcher = self._watcher
+        if not self._services.once:
+            return False
+        if watcher.problem and not (watcher.scanned and watcher.folder.is_up()):
+            return True
+        return watcher.scanned and not watcher.left_over and not len(watcher.inbox)
+
+    def _commit(self) -> None:
+        self._conveyor.commit()
+        if self._charting:
+            self._charting.witness.add_previews()
+
+    def _do_chores(self, last_time: bool) -> None:
+        if not self._services.locks.holds(self._recorder.lease.stream_id):
+            raise LeaseEndedError
+        self._relearning.poll(wait=self._services.once)
+        if self._charting:
+            self._retention.poll(force=last_time)
+            if not self._services.once:
+                self._silence.poll()
+
+    def _open_charts(self, stream: Record, baseline: Baseline) -> Charting:
+        store, folder, config = self._services.store, self._watcher.folder, self._config
+        lease = Lease(stream.id, stream.epoch, stream.revision)
+        state = ChartState.from_bytes(stream.chart_state) if stream.chart_state else None
+        if stream.limits and state:
+            limits = Limits.from_bytes(stream.limits)
+        else:
+            settings = config.group(ChartSettings)
+            limits = set_limits(baseline.phase_one, settings, baseline.settings.preset)
+            state = carry_over(state, limits) if state else start(limits)
+            with store.writing() as connection:
+                lease.update(connection, limits=limits.to_bytes(), chart_state=state.to_bytes())
+                restart_checkpoints(connection, stream.id, state.to_bytes())
+            for note in limits.notes:
+                stream_log(config.name).warning("%s", note)
+        past = PastFrames(store, stream.id, folder.root, folder.reading)
+        witness = Witness(past, baseline, lease, config.keep_evidence_megabytes << 20)
+        if config.by_acquisition:
+            return ChartingByAcquisition(limits, state, witness, store, stream.id)
+        return Charting(limits, state, witness)

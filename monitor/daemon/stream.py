@@ -1,0 +1,152 @@
+"""A stream's thread: owns the stream, and begins a new session after any trouble."""
+
+import threading
+from collections.abc import Sequence
+
+from monitor.config import StreamConfig
+from monitor.daemon.baselining import Baselining
+from monitor.daemon.services import Services, StoppingError
+from monitor.daemon.session import Session
+from monitor.errors import UserError
+from monitor.ingest.folder import Folder
+from monitor.ingest.inbox import Inbox
+from monitor.ingest.watcher import Watcher
+from monitor.logs import stream_log
+from monitor.metrics import Health
+from monitor.pipeline import Baseline
+from monitor.store.baselines import baseline_model
+from monitor.store.columns import stored_path
+from monitor.store.database import StoreError
+from monitor.store.frames import recorded_files
+from monitor.store.streams import LeaseEndedError, claim, get_stream
+from monitor.store.tables import Record
+
+RETRY_SECONDS = 1.0
+# After a failure that waiting will hardly mend, unless a baseline is activated first.
+SLOW_RETRY_SECONDS = 60
+
+
+class Stream:
+    def __init__(self, services: Services, config: StreamConfig, stream_id: int) -> None:
+        self.config, self.id = config, stream_id
+        self.epoch: int | None = None  # None while another daemon has the stream.
+        self.thread = threading.Thread(target=self._run, name="stream", daemon=True)
+        self.wake = threading.Event()
+        self._services = services
+        self._log = stream_log(config.name)
+        self._baselining = Baselining(services, config, stream_id)
+        self._watcher: Watcher | None = None
+        self._loaded: tuple[int, Baseline] | None = None
+        self._trouble: Exception | None = None
+
+    def health(self) -> Health:
+        watcher, trouble = self._watcher, self._trouble
+        source_problem = watcher.problem if watcher else None
+        return Health(
+            stream_id=self.id,
+            name=self.config.name,
+            owned=self.epoch is not None,
+            backlog=len(watcher.inbox) + watcher.left_over if watcher else 0,
+            learning=self._baselining.progress,
+            source_up=source_problem is None,
+            store_up=not isinstance(trouble, StoreError),
+            problem=str(trouble) if trouble else source_problem,
+        )
+
+    def _run(self) -> None:
+        services = self._services
+        while not services.stopping.is_set():
+            try:
+                if self._serve():
+                    break
+            except (LeaseEndedError, StoppingError):
+                continue
+            except Exception as error:
+                self._report(error)
+                if services.once:
+                    break
+                self._wait_after(error)
+        if self._watcher:
+            self._watcher.stop()
+            for scene in sorted(self._watcher.incomplete_scenes) if services.once else ():
+                self._log.warning("%s waits for the rest of its files", scene)
+
+    def _serve(self) -> bool:
+        """Whether the work is over."""
+        services = self._services
+        if not services.locks.acquire(self.id):
+            self._stand_by()
+            return services.once or services.stopping.wait(RETRY_SECONDS)
+        with services.store.writing() as connection:
+            stream = claim(connection, self.id, services.owner)
+        watcher = self._watch(stream.epoch)
+        if self._baselining.bring_up_to_date(stream):
+            return False
+        baseline = self._baseline(stream)
+        session = Session(services, watcher, self._baselining, stream, baseline, self.wake)
+        return session.run(self._recover)
+
+    def _stand_by(self) -> None:
+        if self.epoch is not None:
+            self._log.warning("another daemon has taken over")
+        if self._watcher:
+            self._watcher.stop()
+        self.epoch = self._watcher = self._loaded = self._trouble = None
+
+    def _watch(self, epoch: int) -> Watcher:
+        """The inbox is kept from session to session, unless another daemon has worked between."""
+        if self._watcher is None or self.epoch != epoch - 1:
+            if self._watcher:
+                self._watcher.stop()
+            config = self.config
+            if self._services.once:  # Nobody is expected to be writing.
+                config = config.model_copy(update={"incomplete_seconds": config.settle_seconds})
+            inbox = Inbox(Folder(config))
+            self._watcher = Watcher(inbox, self._signatures, self.wake.set, self._services.once)
+            self._watcher.start()
+            self._log.info("watching %s", config.folder)
+        self.epoch = epoch
+        return self._watcher
+
+    def _signatures(self, names: Sequence[str]) -> dict[str, int]:
+        paths = {stored_path(name): name for name in names}
+        with self._services.store.reading() as connection:
+            files = recorded_files(connection, self.id, list(paths))
+        return {paths[path]: file.signature for path, file in files.items()}
+
+    def _baseline(self, stream: Record) -> Baseline | None:
+        """Always from its stored bytes, so that a restart cannot change a number."""
+        version = stream.baseline_version
+        if version is None:
+            return None
+        if self._loaded is None or self._loaded[0] != version:
+            self._loaded = None
+            with self._services.store.reading() as connection:
+                model = baseline_model(connection, self.id, version)
+            self._loaded = version, Baseline.from_bytes(model)
+            self._log.info("scoring by baseline version %d", version)
+        return self._loaded[1]
+
+    def _report(self, error: Exception) -> None:
+        is_expected = isinstance(error, UserError | OSError)
+        if not is_expected:
+            self._log.error("unexpected failure", exc_info=error)
+        elif str(error) != str(self._trouble) and not self._services.once:
+            self._log.error("holding frames back: %s", error)
+        self._trouble = error.with_traceback(None) if is_expected else UserError(repr(error))
+
+    def _recover(self) -> None:
+        if self._trouble:
+            self._log.info("working again")
+        self._trouble = None
+
+    def _wait_after(self, error: Exception) -> None:
+        revisions = set()
+        for _ in range(1 if isinstance(error, StoreError | OSError) else SLOW_RETRY_SECONDS):
+            if self._services.stopping.wait(RETRY_SECONDS) or len(revisions) > 1:
+                return
+            try:
+                with self._services.store.reading() as connection:
+                    revisions.add(get_stream(connection, self.id).revision)
+            except StoreError:
+                return

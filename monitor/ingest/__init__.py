@@ -1,0 +1,1 @@
+"""From a hot folder to complete files, in order. Scans are the truth; events only cut latency."""

@@ -1,0 +1,44 @@
+"""One version of one file, on its way to a verdict."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from monitor.errors import FrameRejectedError
+from monitor.images import Source
+
+# The wave of files that it came in, its position among them, and a serial number.
+Turn = tuple[int, bytes, int]
+
+
+@dataclass(eq=False, slots=True)
+class Arrival:
+    """Times are on the monotonic clock."""
+
+    name: str
+    turn: Turn
+    acquired: datetime | None
+    signature: int
+    seen_at: float
+    changed_at: float
+    source: Source | None = None  # Its bytes, once read.
+    error: FrameRejectedError | None = None  # Why it has none.
+    finished: bool = False  # Its writer was done with it, so a later change is another frame.
+    failed: bool = False  # It did not decode as it is now.
+    overtaken: bool = False  # It kept changing, so later frames went ahead.
+    retry_at: float = 0.0
+
+    def __lt__(self, other: "Arrival") -> bool:
+        return self.turn < other.turn
+
+    @property
+    def size(self) -> int:
+        if self.source is None:
+            return 0
+        return len(self.source.data) + sum(len(data) for _, data in self.source.companions)
+
+
+class MissedError(FrameRejectedError):
+    """The file was there, and was gone before it could be read."""
+
+    def __init__(self, reason: str, kind: str = "missed") -> None:
+        super().__init__(reason, kind)

@@ -1,0 +1,121 @@
+"""What the file system says about a stream's folder."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from monitor.config import StreamConfig
+from monitor.errors import FrameRejectedError
+from monitor.images import (
+    ReadSettings,
+    Source,
+    acquisition_time,
+    companions,
+    is_frame_name,
+    load,
+    natural_key,
+    time_from_name,
+)
+
+# Formats that cannot decode before their last byte is written.
+SELF_CHECKING = (".jpg", ".jpeg", ".png")
+ZERO_TAIL_BYTES = 256
+
+
+class Sighting(NamedTuple):
+    """A frame's files at one moment."""
+
+    name: str
+    signature: int  # Changes when any of them is written or replaced.
+    size: int
+    changed: float  # On the file system's clock.
+    whole: bool  # No companion is missing.
+
+
+def position(name: str, acquired: datetime | None) -> bytes:
+    """Bytes that sort by acquisition time, then in natural order. Undated frames come last."""
+    time = acquired.isoformat(timespec="microseconds") if acquired else "~"
+    return os.fsencode("\0".join([time, *natural_key(name)]))
+
+
+class Folder:
+    def __init__(self, config: StreamConfig) -> None:
+        self.config = config
+        self.root = config.folder
+        self.reading = config.group(ReadSettings)
+        self.has_companions = bool(config.band_files[1:] or config.cloud_mask)
+        self._device: int | None = None
+
+    def identity(self) -> tuple[int, int]:
+        """Changes when the folder is remounted or made again. Raises OSError while it is down."""
+        status = self.root.stat()
+        if self._device not in (None, status.st_dev) and not any(self.root.iterdir()):
+            raise OSError(0, "its file system is no longer mounted")
+        self._device = status.st_dev
+        return status.st_dev, status.st_ino
+
+    def is_up(self) -> bool:
+        try:
+            self.identity()
+        except OSError:
+            return False
+        return True
+
+    def is_frame(self, name: str) -> bool:
+        in_baseline = self.config.baseline and self.root in self.config.baseline.parents
+        if in_baseline and self.config.baseline in (self.root / name).parents:
+            return False
+        return is_frame_name(name, self.reading)
+
+    def names(self, unreadable: list[OSError]) -> Iterator[str]:
+        """Every frame's name. Folders that cannot be listed are added to `unreadable`."""
+        for parent, folders, files in os.walk(self.root, onerror=unreadable.append):
+            folders[:] = [n for n in folders if n != "lost+found" and is_frame_name(f"{n}/a.png")]
+            prefix = "".join(f"{part}/" for part in Path(parent).relative_to(self.root).parts)
+            yield from filter(self.is_frame, (prefix + name for name in files))
+
+    def look(self, name: str) -> Sighting | None:
+        """None if there is no such file."""
+        paths: list[str | Path] = [f"{self.root}/{name}"]
+        if self.has_companions:
+            paths += companions(self.root / name, self.reading)
+        states = []
+        for path in paths:
+            try:
+                status = os.stat(path)  # noqa: PTH116  (A Path costs more than the call.)
+            except OSError:
+                if not states:
+                    return None
+            else:
+                states.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        size, changed = sum(state[0] for state in states), max(state[2] for state in states)
+        return Sighting(name, hash(tuple(states)), size, changed / 1e9, len(states) == len(paths))
+
+    def load(self, name: str) -> Source:
+        return load(self.root / name, self.reading)
+
+    def proves_complete(self, name: str) -> bool:
+        return not self.has_companions and name.lower().endswith(SELF_CHECKING)
+
+    def ends_in_zeros(self, name: str) -> bool:
+        """As a file does that was made at full size and is being filled."""
+        path = self.root / name
+        with suppress(OSError):
+            if path.is_file():
+                with path.open("rb") as file:
+                    file.seek(-ZERO_TAIL_BYTES, os.SEEK_END)
+                    return not any(file.read(ZERO_TAIL_BYTES))
+        return False
+
+    def acquired(self, name: str) -> datetime | None:
+        """The time that orders a frame, if this stream goes by time."""
+        if not (self.config.by_acquisition or self.config.time_pattern):
+            return None
+        time = time_from_name(self.root / name, self.reading)
+        if time is None and self.config.by_acquisition:
+            with suppress(OSError, FrameRejectedError):
+                return acquisition_time(self.load(name), self.reading)
+        return time

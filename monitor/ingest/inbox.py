@@ -1,0 +1,243 @@
+"""The files that wait for a verdict, and the rules for whose turn it is."""
+
+import heapq
+import itertools
+import threading
+import time
+from collections.abc import Callable, Iterable
+from datetime import datetime
+
+from monitor.errors import FrameRejectedError
+from monitor.images import Source
+from monitor.images.source import unreadable
+from monitor.ingest.arrival import Arrival, MissedError
+from monitor.ingest.folder import Folder, Sighting, position
+from monitor.logs import stream_log
+
+# Files seen within one wave go by name or time; waves go in the order they came.
+WAVE_SECONDS = 2.0
+# Even a complete file waits this long, for neighbours that were written out of order.
+BRIEF_SECONDS = 0.3
+
+
+class Inbox:
+    """Filled by the watcher's threads and emptied by the stream's.
+
+    `take` hands out an arrival with its bytes; it then comes back through `done`, `put_back` or
+    `try_again`. Only one version of a name is out at a time.
+    """
+
+    def __init__(self, folder: Folder, clock: Callable[[], float] = time.monotonic) -> None:
+        self.folder = folder
+        self.held_bytes = 0  # Of waiting arrivals that were read at once.
+        self._clock = clock
+        self._settle = folder.config.settle_seconds
+        self._brief = min(self._settle, BRIEF_SECONDS)
+        self._patience = max(folder.config.incomplete_seconds, self._settle)
+        self._lock = threading.Lock()
+        self._queue: list[Arrival] = []  # A heap. Holds withdrawn arrivals until their turn.
+        self._aside: list[Arrival] = []  # They kept changing, and hold up the others no longer.
+        self._waiting: dict[str, list[Arrival]] = {}
+        self._count = 0
+        self._out: set[str] = set()
+        self._serials = itertools.count()
+        self._wave, self._wave_began = 1, clock()
+
+    def __len__(self) -> int:
+        return self._count + len(self._out)
+
+    def offer(self, sightings: Iterable[tuple[Sighting, datetime | None]], at_start: bool) -> None:
+        """Add files as one wave. Those there at the start go first, and count as already aged."""
+        with self._lock:
+            self._turn_wave()
+            for sighting, acquired in sightings:
+                age = max(time.time() - sighting.changed, 0.0) if at_start else 0.0
+                self._note(sighting, acquired, 0 if at_start else self._wave, age)
+
+    def offer_closed(self, sighting: Sighting, source: Source | None, finished: bool) -> None:
+        """Keep the bytes of a file that was just closed, in case it is overwritten or deleted."""
+        with self._lock:
+            versions = self._waiting.get(sighting.name)
+            if versions and versions[-1].signature == sighting.signature:
+                versions[-1].finished |= finished
+                if source:
+                    self._hold(versions[-1], source)
+
+    def withdraw(self, name: str) -> None:
+        """The file was renamed, and will be offered under its new name."""
+        with self._lock:
+            if versions := self._waiting.get(name):
+                self._remove(versions[-1])
+
+    def take(self, before: Arrival | None = None) -> Arrival | None:
+        """The next arrival if it is ready and, given `before`, has an earlier turn than that."""
+        with self._lock:
+            arrival = self._next(before)
+            if arrival is None:
+                return None
+            self._remove(arrival)
+            self._out.add(arrival.name)
+        if arrival.source is None and arrival.error is None and not self._read(arrival):
+            self.put_back(arrival)
+            return None
+        return arrival
+
+    def holds_back(self, arrival: Arrival) -> bool:
+        """Whether a file with an earlier turn is still to come."""
+        with self._lock:
+            head = self._head()
+            return head is not None and head < arrival and head.name not in self._out
+
+    def done(self, arrival: Arrival) -> None:
+        with self._lock:
+            self._out.discard(arrival.name)
+
+    def put_back(self, arrival: Arrival) -> None:
+        with self._lock:
+            arrival.finished |= arrival.source is not None
+            self._out.discard(arrival.name)
+            self._add(arrival, first=True)
+
+    def try_again(self, arrival: Arrival) -> bool:
+        """Take back a file that did not decode, unless it is as complete as it will get."""
+        with self._lock:
+            now = self._clock()
+            later = self._waiting.get(arrival.name)
+            if later and not _may_grow_into(arrival, later[0]):
+                return False
+            if later:
+                grown = later[0]
+                self._remove(grown)
+                arrival.signature, arrival.changed_at = grown.signature, grown.changed_at
+                arrival.source, arrival.finished = grown.source, grown.finished
+            elif not self._refresh(arrival) and now - arrival.changed_at >= self._patience:
+                return False
+            else:
+                arrival.source, arrival.finished = None, False
+            arrival.failed, arrival.error = not later and arrival.changed_at < now, None
+            arrival.retry_at = now + self._brief
+            self._out.discard(arrival.name)
+            self._add(arrival, first=True)
+            return True
+
+    def _turn_wave(self, force: bool = False) -> None:
+        if force or self._clock() - self._wave_began > WAVE_SECONDS:
+            self._wave, self._wave_began = self._wave + 1, self._clock()
+
+    def _note(self, sighting: Sighting, acquired: datetime | None, wave: int, age: float) -> None:
+        now = self._clock()
+        if versions := self._waiting.get(sighting.name):
+            last = versions[-1]
+            if last.signature == sighting.signature:
+                return
+            settled = last.source is not None and now - last.changed_at >= self._settle
+            if not (last.finished or settled):
+                self._hold(last, None)
+                last.signature, last.changed_at, last.failed = sighting.signature, now, False
+                return
+            last.finished = True
+            if last.source is None:
+                last.error = MissedError("overwritten before it could be read")
+            self._turn_wave(force=True)
+            wave = self._wave
+        turn = (wave, position(sighting.name, acquired), next(self._serials))
+        seen_at = now - min(age, self._brief)
+        self._add(Arrival(sighting.name, turn, acquired, sighting.signature, seen_at, now - age))
+
+    def _add(self, arrival: Arrival, first: bool = False) -> None:
+        versions = self._waiting.setdefault(arrival.name, [])
+        versions.insert(0 if first else len(versions), arrival)
+        self._count += 1
+        self.held_bytes += arrival.size
+        heapq.heappush(self._queue, arrival)
+
+    def _remove(self, arrival: Arrival) -> None:
+        versions = self._waiting[arrival.name]
+        versions.remove(arrival)
+        if not versions:
+            del self._waiting[arrival.name]
+        self._count -= 1
+        self.held_bytes -= arrival.size
+
+    def _hold(self, arrival: Arrival, source: Source | None) -> None:
+        self.held_bytes -= arrival.size
+        arrival.source = source
+        self.held_bytes += arrival.size
+
+    def _is_waiting(self, arrival: Arrival) -> bool:
+        return arrival in self._waiting.get(arrival.name, ())
+
+    def _head(self) -> Arrival | None:
+        while self._queue and not self._is_waiting(self._queue[0]):
+            heapq.heappop(self._queue)
+        return self._queue[0] if self._queue else None
+
+    def _next(self, before: Arrival | None) -> Arrival | None:
+        self._aside = list(filter(self._is_waiting, self._aside))
+        for arrival in self._aside:
+            if arrival.name not in self._out and self._is_ready(arrival):
+                self._aside.remove(arrival)
+                return arrival
+        while (head := self._head()) and head.name not in self._out:
+            if before and before < head:
+                break
+            if self._is_ready(head):
+                return heapq.heappop(self._queue)
+            if self._clock() - head.seen_at <= 2 * self._patience or not self.folder.is_up():
+                break
+            self._aside.append(heapq.heappop(self._queue))
+            if not head.overtaken:
+                log = stream_log(self.folder.config.name)
+                log.warning("%s keeps changing; later frames go ahead of it", head.name)
+            head.overtaken = True
+        return None
+
+    def _is_ready(self, arrival: Arrival) -> bool:
+        now = self._clock()
+        if now < max(arrival.seen_at + self._brief, arrival.retry_at):
+            return False
+        if arrival.finished and (arrival.source or arrival.error):
+            return True
+        if self._refresh(arrival):
+            self._hold(arrival, None)
+        unchanged = now - arrival.changed_at
+        if arrival.failed or unchanged >= self._patience:
+            return unchanged >= self._patience
+        if self.folder.proves_complete(arrival.name):
+            return True
+        return unchanged >= self._settle and not self.folder.ends_in_zeros(arrival.name)
+
+    def _refresh(self, arrival: Arrival) -> bool:
+        """Whether the file has changed since it was last looked at."""
+        sighting = self.folder.look(arrival.name)
+        if sighting is None or sighting.signature == arrival.signature:
+            return False
+        arrival.signature, arrival.changed_at = sighting.signature, self._clock()
+        arrival.failed = False
+        return True
+
+    def _read(self, arrival: Arrival) -> bool:
+        """Give the arrival its bytes or an error. False if it has to wait after all."""
+        try:
+            arrival.source = self.folder.load(arrival.name)
+        except FrameRejectedError as error:
+            arrival.error = error
+        except OSError as error:
+            if not self.folder.is_up():
+                arrival.retry_at = self._clock() + WAVE_SECONDS
+                return False
+            arrival.error = unreadable(error, self.folder.root / arrival.name)
+            if self.folder.look(arrival.name) is None:
+                arrival.error = MissedError("deleted before it could be read")
+                arrival.signature = 0
+        if not self.folder.proves_complete(arrival.name) and self._refresh(arrival):
+            arrival.source = arrival.error = None
+            return False
+        return True
+
+
+def _may_grow_into(earlier: Arrival, later: Arrival) -> bool:
+    """False when `later` is plainly another picture under the same name."""
+    if not (earlier.finished and earlier.source and later.source):
+        return True
+    return later.source.data.startswith(earlier.source.data.rstrip(b"\0"))

@@ -1,0 +1,198 @@
+"""Finds new files by scans and by events, and offers them to the inbox."""
+
+import heapq
+import itertools
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import BaseObserver
+
+from monitor.errors import FrameRejectedError, UserError
+from monitor.ingest.folder import Sighting, position
+from monitor.ingest.inbox import Inbox
+from monitor.logs import stream_log
+
+# Further files stay in the folder, for a later scan.
+MOST_WAITING = 250_000
+MOST_HELD_BYTES = 64 << 20
+# Scans of a large folder are spaced out to take at most this share of the time.
+SCAN_SHARE = 0.05
+LOOKUP_BATCH = 500
+WATCHED_EVENTS: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileClosedEvent,
+    events.FileMovedEvent,
+    events.EventsLostEvent,
+]
+
+# Given names, the signature that was last recorded for each that has one.
+Recorded = Callable[[Sequence[str]], dict[str, int]]
+
+
+class Watcher(events.FileSystemEventHandler):
+    """`wake` is called when the inbox has news. With `once`, the folder is scanned one time."""
+
+    def __init__(
+        self, inbox: Inbox, recorded: Recorded, wake: Callable[[], None], once: bool = False
+    ) -> None:
+        self.inbox = inbox
+        self.folder = inbox.folder
+        self.scanned = False
+        self.problem: str | None = None
+        self.left_over = 0  # Files that found no room in the inbox.
+        self.incomplete_scenes: set[str] = set()
+        self._recorded, self._wake, self._once = recorded, wake, once
+        self._log = stream_log(self.folder.config.name)
+        self._seen: set[int] = set()  # Marks of the folder's files that need no second look.
+        self._observer: BaseObserver | None = None
+        self._watched: tuple[int, int] | None = None
+        self._scan_now = threading.Event()
+        self._stopped = False
+
+    def start(self) -> None:
+        threading.Thread(target=self._keep_scanning, name="scan", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._scan_now.set()
+
+    def scan(self) -> None:
+        """Offer every file that is neither recorded nor waiting."""
+        errors: list[OSError] = []
+        gone = set(self._seen)
+        found = [
+            (sighting, self.folder.acquired(sighting.name))
+            for sighting in self._unrecorded(self._unseen(gone, errors))
+        ]
+        self._seen -= gone
+        room = max(MOST_WAITING - len(self.inbox), 0)
+        left_over = max(len(found) - room, 0)
+        if left_over:
+            found = heapq.nsmallest(room, found, lambda each: position(each[0].name, each[1]))
+        self._seen.update(_mark(sighting) for sighting, _ in found)
+        self.inbox.offer(found, at_start=not self.scanned)
+        self.left_over, self.scanned = left_over, True
+        for error in errors:
+            if not isinstance(error, FileNotFoundError):
+                raise error
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        if isinstance(event, events.EventsLostEvent):
+            self._scan_now.set()
+        elif isinstance(event, events.FileMovedEvent):
+            if event.src_path and event.dest_path:
+                self.inbox.withdraw(self._name(event.src_path))
+            if event.dest_path:
+                self._notice(self._name(event.dest_path), closed=True, renamed=True)
+        elif not event.is_directory:
+            self._notice(self._name(event.src_path), isinstance(event, events.FileClosedEvent))
+
+    def _name(self, path: str | bytes) -> str:
+        return os.fsdecode(path)[len(str(self.folder.root)) :].replace(os.sep, "/").lstrip("/")
+
+    def _notice(self, name: str, closed: bool, renamed: bool = False) -> None:
+        if not self.folder.is_frame(name):
+            for scene in list(self.incomplete_scenes) if closed else ():
+                self._notice(scene, closed=False)
+            return
+        sighting = self.folder.look(name)
+        if sighting is None or self.left_over or not self._is_due(sighting):
+            return
+        if _mark(sighting) not in self._seen and len(self.inbox) < MOST_WAITING:
+            self._seen.add(_mark(sighting))
+            self.inbox.offer([(sighting, self.folder.acquired(name))], at_start=False)
+            self._wake()
+        if closed and sighting.size and not self.folder.has_companions:
+            source = None
+            if self.inbox.held_bytes + sighting.size <= MOST_HELD_BYTES:
+                with suppress(OSError, FrameRejectedError):
+                    source = self.folder.load(name)
+            if self.folder.look(name) == sighting:
+                finished = renamed or self.folder.proves_complete(name)
+                self.inbox.offer_closed(sighting, source, finished)
+
+    def _is_due(self, sighting: Sighting) -> bool:
+        """A scene that lacks a file waits for it, out of everyone's way."""
+        waited = time.time() - sighting.changed
+        if sighting.whole or waited > self.folder.config.scene_wait_seconds:
+            self.incomplete_scenes.discard(sighting.name)
+            return True
+        self.incomplete_scenes.add(sighting.name)
+        return False
+
+    def _unseen(self, gone: set[int], errors: list[OSError]) -> Iterator[Sighting]:
+        self.incomplete_scenes.clear()
+        for sighting in filter(None, map(self.folder.look, self.folder.names(errors))):
+            mark = _mark(sighting)
+            gone.discard(mark)
+            if mark not in self._seen and self._is_due(sighting):
+                yield sighting
+
+    def _unrecorded(self, sightings: Iterator[Sighting]) -> Iterator[Sighting]:
+        while batch := list(itertools.islice(sightings, LOOKUP_BATCH)):
+            recorded = self._recorded([sighting.name for sighting in batch])
+            for sighting in batch:
+                if recorded.get(sighting.name) == sighting.signature:
+                    self._seen.add(_mark(sighting))
+                else:
+                    yield sighting
+
+    def _keep_scanning(self) -> None:
+        while not self._stopped:
+            began = time.thread_time()
+            self._scan_now.clear()
+            self._check_and_scan()
+            self._wake()
+            if self._once and not self.left_over:
+                break
+            cost = time.thread_time() - began
+            self._scan_now.wait(max(self.folder.config.scan_seconds, cost / SCAN_SHARE))
+        self._watch(None)
+
+    def _check_and_scan(self) -> None:
+        problem = None
+        try:
+            self._watch(self.folder.identity())
+            self.scan()
+        except OSError as error:
+            problem = f"cannot read {error.filename or self.folder.root}: {error.strerror}"
+            if not self.folder.is_up():
+                self._watch(None)
+        except UserError as error:
+            problem = str(error)
+        if problem != self.problem:
+            self._log.warning("%s", problem or "the folder can be scanned again")
+        self.problem = problem
+
+    def _watch(self, identity: tuple[int, int] | None) -> None:
+        """Events die with their folder, so a folder made again needs a new watch."""
+        threads = [self._observer, *self._observer.emitters] if self._observer else []
+        alive = all(thread.is_alive() for thread in threads)
+        if (identity == self._watched and alive) or self._once or not self.folder.config.events:
+            return
+        if self._observer:
+            self._observer.stop()
+        self._observer, self._watched = None, identity
+        if identity is None:
+            return
+        # With full events, a file moved in from elsewhere counts as renamed, hence complete.
+        options = {"generate_full_events": True} if sys.platform == "linux" else {}
+        observer = Observer(**options)
+        try:
+            root = str(self.folder.root)
+            observer.schedule(self, root, recursive=True, event_filter=WATCHED_EVENTS)
+            observer.start()
+            self._observer = observer
+        except OSError as error:
+            self._log.warning("no file events (%s); scans will find new frames", error.strerror)
+
+
+def _mark(sighting: Sighting) -> int:
+    return hash((sighting.name, sighting.signature))

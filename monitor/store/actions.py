@@ -1,0 +1,115 @@
+"""What a person does to a stream, from the command line or a page, with or without a daemon.
+
+Each is one transaction with its entry in the audit trail. `actor` says who asked.
+"""
+
+from sqlalchemy import Connection
+
+from monitor.errors import UserError
+from monitor.store import alerts, baselines
+from monitor.store.database import Store
+from monitor.store.frames import frames_by_number
+from monitor.store.streams import change_stream, get_settings, now, record_action
+from monitor.store.tables import Record
+
+LONGEST_NOTE = 10_000
+# A new normal is learned as soon as it has this many frames, and again at full length.
+FEWEST_ACCEPTED_FRAMES = 30
+ACCEPTABLE_KINDS = ("change", "camera_moved", "blurred", "light")
+
+
+def acknowledge(store: Store, alert_id: int, actor: str, note: str = "") -> None:
+    """Say that someone has seen the alert. It stays open until its cause is gone."""
+    with store.writing() as connection:
+        _acknowledge(connection, _locked_alert(connection, alert_id), actor, note)
+
+
+def accept_as_normal(store: Store, alert_id: int, actor: str, note: str = "") -> int:
+    """Have the daemon learn a baseline from the frames since an open alert, and clear it.
+
+    Returns how many more frames must arrive first.
+    """
+    with store.writing() as connection:
+        alert = _locked_alert(connection, alert_id)
+        if alert.kind not in ACCEPTABLE_KINDS:
+            raise UserError(f"alert {alert_id} is a {alert.kind} camera, which cannot be normal")
+        if alert.cleared_at:
+            raise UserError(f"alert {alert_id} has cleared, so its frames are not the new normal")
+        stream = change_stream(connection, alert.stream_id)
+        length = _baseline_length(connection, stream)
+        fewest = min(length, FEWEST_ACCEPTED_FRAMES)
+        first = frames_by_number(connection, stream.id, [alert.frame_number])
+        baselines.place_request(
+            connection,
+            stream.id,
+            actor=actor,
+            origin=f"the frames since alert {alert_id}",
+            first_position=first[alert.frame_number].position if first else b"",
+            first_number=alert.frame_number,
+            fewest_frames=fewest,
+            most_frames=length,
+            in_control_only=False,
+        )
+        if note or not alert.acknowledged_at:
+            _acknowledge(connection, alert, actor, note)
+        record_action(connection, stream.id, actor, "accept", f"alert {alert_id}")
+        request = baselines.pending_request(connection, stream.id)
+        assert request
+        return max(fewest - len(baselines.requested_frames(connection, request)), 0)
+
+
+def activate(store: Store, stream_id: int, which: int | str, actor: str) -> int:
+    """Score further frames by a version, or by the newest of a name. Returns the version."""
+    with store.writing() as connection:
+        stream = change_stream(connection, stream_id)
+        baseline = baselines.find_baseline(connection, stream, which)
+        return _switch(connection, stream, baseline, actor, "activate")
+
+
+def roll_back(store: Store, stream_id: int, actor: str) -> int:
+    """Return to the version that was active before this one."""
+    with store.writing() as connection:
+        stream = change_stream(connection, stream_id)
+        active = baselines.find_baseline(connection, stream, None)
+        if active.previous_version is None:
+            raise UserError(f"no baseline was active before version {active.version}")
+        earlier = baselines.find_baseline(connection, stream, active.previous_version)
+        return _switch(connection, stream, earlier, actor, "rollback")
+
+
+def _locked_alert(connection: Connection, alert_id: int) -> Record:
+    change_stream(connection, alerts.get_alert(connection, alert_id).stream_id)
+    return alerts.get_alert(connection, alert_id)
+
+
+def _acknowledge(connection: Connection, alert: Record, actor: str, note: str) -> None:
+    if len(note) > LONGEST_NOTE:
+        raise UserError(f"a note has at most {LONGEST_NOTE:,} characters")
+    alerts.change_alert(
+        connection, alert.id, acknowledged_at=now(), acknowledged_by=actor, note=note or alert.note
+    )
+    detail = f"alert {alert.id}: {note}" if note else f"alert {alert.id}"
+    record_action(connection, alert.stream_id, actor, "acknowledge", detail)
+
+
+def _baseline_length(connection: Connection, stream: Record) -> int:
+    from monitor.config import parse_stream  # Slow to import, and `ack` has no need of it.
+
+    stored = get_settings(connection, stream.settings_id)
+    assert stored
+    return parse_stream(stored.content).baseline_length
+
+
+def _switch(
+    connection: Connection, stream: Record, baseline: Record, actor: str, action: str
+) -> int:
+    stored = get_settings(connection, stream.settings_id)
+    current = stored.content if stored else {}
+    for name, value in baseline.settings["reading"].items():
+        if current.get(name, value) != value:
+            raise UserError(
+                f"baseline {baseline.version} was learned with {name} = {value}, "
+                f"but the stream now has {current[name]}"
+            )
+    baselines.switch_baseline(connection, stream.id, baseline.version, actor, action)
+    return int(baseline.version)

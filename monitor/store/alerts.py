@@ -1,0 +1,68 @@
+"""Alerts. One is never deleted."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Select, insert, select, update
+
+from monitor.errors import UserError
+from monitor.store.streams import find_stream, now
+from monitor.store.tables import Record, alerts
+
+SILENT = "silent"
+KINDS = ("change", "camera_moved", "frozen", "black", "saturated", "blurred", "light", SILENT)
+
+
+def of_stream(stream_id: int) -> Select[*tuple[Any, ...]]:
+    return select(alerts).where(alerts.c.stream_id == stream_id)
+
+
+def get_alert(connection: Connection, alert_id: int) -> Record:
+    query = select(alerts).where(alerts.c.id == alert_id)
+    alert = connection.execute(query).first() if 0 < alert_id < 2**63 else None
+    if alert is None:
+        raise UserError(f"there is no alert {alert_id}")
+    return alert
+
+
+def open_alerts(connection: Connection, stream_id: int) -> Sequence[Record]:
+    """Oldest first."""
+    found = connection.execute(of_stream(stream_id).where(alerts.c.cleared_at.is_(None)))
+    return sorted(found, key=lambda alert: alert.id)
+
+
+def recent_alerts(connection: Connection, stream_id: int, count: int) -> Sequence[Record]:
+    """Newest first."""
+    return connection.execute(of_stream(stream_id).order_by(alerts.c.id.desc()).limit(count)).all()
+
+
+def add_alert(connection: Connection, **values: Any) -> int:
+    new = insert(alerts).returning(alerts.c.id)
+    return int(connection.execute(new, {"raised_at": now(), **values}).scalar_one())
+
+
+def change_alert(connection: Connection, alert_id: int, **values: Any) -> None:
+    connection.execute(update(alerts).where(alerts.c.id == alert_id), values)
+
+
+def clear_alert(connection: Connection, alert: Record, frame: Record | None) -> None:
+    """`frame` is the one that cleared it, if its row is still there."""
+    change_alert(
+        connection,
+        alert.id,
+        cleared_at=alert.cleared_at or now(),
+        cleared_number=frame.number if frame else alert.frame_number,
+        cleared=frame.path if frame else alert.frame,
+    )
+
+
+def chosen_alerts(
+    connection: Connection, alert_id: int | None, stream_name: str | None
+) -> Sequence[Record]:
+    """The alert with this id or, with no id, the stream's open alerts."""
+    if alert_id is not None:
+        return [get_alert(connection, alert_id)]
+    stream = find_stream(connection, stream_name)
+    if not (opened := open_alerts(connection, stream.id)):
+        raise UserError(f"stream {stream.name} has no open alert")
+    return opened

@@ -1,0 +1,82 @@
+"""Frames and alerts as JSON lines or CSV."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any, BinaryIO
+
+from pydantic_core import to_json
+from sqlalchemy import Connection, Select, literal, select
+
+from monitor.store.tables import Record, alerts, frames
+
+FIELDS = {
+    "frames": (
+        *("id", "stream", "path", "status", "reason", "psi", "psi_low", "psi_high", "score"),
+        *("alarm", "p_different", "valid_share", "light", "acquired_at", "recorded_at"),
+        *("baseline_version", "settings_id", "changed_regions", "regions", "extras", "charts"),
+    ),
+    "alerts": (
+        *("id", "stream", "kind", "frame", "change_point", "cleared", "chart", "region", "place"),
+        *("change_point_earliest", "change_point_latest", "change_point_at", "raised_at"),
+        *("cleared_at", "acknowledged_at", "acknowledged_by", "note"),
+        *("baseline_version", "settings_id"),
+    ),
+}
+# A spreadsheet runs a cell that starts with one of these.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+ROWS_A_WRITE = 1000
+
+
+def export(
+    connection: Connection,
+    out: BinaryIO,
+    what: str,
+    streams: Sequence[Record],
+    *,
+    as_csv: bool = False,
+    after: int = 0,
+) -> None:
+    """One stream after another, each in stream order."""
+    fields = FIELDS[what]
+    if as_csv:
+        out.write(_csv([fields]))
+    for rows in _batches(connection, what, streams, after):
+        if as_csv:
+            out.write(_csv([[_cell(value) for value in row] for row in rows]))
+        else:
+            out.writelines([to_json(dict(zip(fields, row, strict=True))) + b"\n" for row in rows])
+
+
+def _batches(
+    connection: Connection, what: str, streams: Sequence[Record], after: int
+) -> Iterator[Sequence[Record]]:
+    for stream in streams:
+        query = _query(what, stream, after).execution_options(yield_per=ROWS_A_WRITE)
+        yield from connection.execute(query).partitions()
+
+
+def _query(what: str, stream: Record, after: int) -> Select[*tuple[Any, ...]]:
+    table = frames if what == "frames" else alerts
+    columns = [table.c.get(name, literal(stream.name)) for name in FIELDS[what]]
+    order = (frames.c.position, frames.c.number) if table is frames else (alerts.c.id,)
+    query = select(*columns).order_by(*order)
+    if not after:
+        return query.where(table.c.stream_id == stream.id)
+    # Adding 0 keeps the planner off the stream's index, which would walk all its history.
+    return query.where(table.c.id > after, table.c.stream_id + 0 == stream.id)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return "'" + value if value.lstrip(" ").startswith(FORMULA_STARTS) else value
+    if isinstance(value, bool | dict | list | datetime):
+        return to_json(value).decode().strip('"')
+    return value
+
+
+def _csv(rows: Sequence[Sequence[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue().encode()

@@ -1,0 +1,45 @@
+"""The bytes of past frames: from a stored copy, or else from the folder if they are unchanged."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from monitor.charts.packing import pack, unpack
+from monitor.errors import FrameRejectedError
+from monitor.images import ReadSettings, Source, load
+from monitor.store.blobs import copy_shelf
+from monitor.store.columns import disk_path
+from monitor.store.database import Store
+
+# Larger baseline frames are not copied, and must stay in their folder until they are learned.
+LARGEST_COPY = 64 << 20
+
+
+def source_to_bytes(source: Source) -> bytes:
+    header = [source.name, source.digest, [name for name, _ in source.companions]]
+    return pack(header, [source.data, *(data for _, data in source.companions)])
+
+
+def source_from_bytes(packed: bytes) -> Source:
+    (name, digest, names), (data, *others) = unpack(packed)
+    return Source(name, data, digest, tuple(zip(names, others, strict=True)))
+
+
+@dataclass(frozen=True)
+class PastFrames:
+    store: Store
+    stream_id: int
+    folder: Path
+    reading: ReadSettings
+
+    def source(self, path: str, digest: str | None) -> Source | None:
+        """With no digest, whatever the path holds now."""
+        with suppress(OSError, FrameRejectedError):
+            source = load(self.folder / disk_path(path), self.reading)
+            if digest in (None, source.digest):
+                return source
+        if digest is None:
+            return None
+        with self.store.reading() as connection:
+            copy = copy_shelf(self.stream_id).get(connection, digest)
+        return source_from_bytes(copy) if copy else None

@@ -1,0 +1,62 @@
+"""A stream at a glance, for `status`, the metrics and the pages. Quick however long its history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import Connection, select
+
+from monitor.store.alerts import open_alerts, recent_alerts
+from monitor.store.baselines import pending_request
+from monitor.store.frames import in_order, recent_frames
+from monitor.store.streams import now
+from monitor.store.tables import Record
+
+HEARTBEAT_SECONDS = 3
+# A psi from further back than this many frames no longer describes the stream.
+LOOK_BACK = 100
+
+
+@dataclass(frozen=True)
+class Summary:
+    stream: Record
+    latest: Record | None  # The last frame in stream order.
+    scored: Record | None  # The last one that has a psi.
+    open_alerts: Sequence[Record]
+    last_alert: Record | None
+    request: Record | None  # A baseline that is yet to be learned.
+
+    def total(self, what: str) -> dict[str, int]:
+        """Counts since the stream began: `frames` by status, `rejections` or `alerts` by kind."""
+        return dict(self.stream.totals.get(what, {}))
+
+    @property
+    def running(self) -> bool:
+        recently = now() - timedelta(seconds=5 * HEARTBEAT_SECONDS)
+        return bool(self.stream.owner and self.stream.heartbeat_at > recently)
+
+    @property
+    def condition(self) -> str:
+        """One of: alarm, learning, unknown, in control."""
+        if self.open_alerts:
+            return "alarm"
+        if self.stream.baseline_version is None:
+            return "learning"
+        return "in control" if self.latest and self.latest.status == "scored" else "unknown"
+
+
+def summarise(connection: Connection, stream: Record) -> Summary:
+    latest = scored = next(iter(recent_frames(connection, stream.id, 1)), None)
+    if latest and latest.status != "scored":
+        last = in_order(stream.id, newest_first=True).limit(LOOK_BACK).subquery()
+        query = select(last).where(last.c.status == "scored")
+        newest = query.order_by(last.c.position.desc(), last.c.number.desc()).limit(1)
+        scored = connection.execute(newest).first()
+    return Summary(
+        stream,
+        latest,
+        scored,
+        open_alerts(connection, stream.id),
+        next(iter(recent_alerts(connection, stream.id, 1)), None),
+        pending_request(connection, stream.id),
+    )
