@@ -2,6 +2,7 @@
 
 from array import array
 from dataclasses import dataclass, replace
+from math import isnan
 from typing import Any, NamedTuple, Self
 
 from monitor.charts import episodes
@@ -64,7 +65,7 @@ def advance(state: ChartState, limits: Limits, observation: Observation, frame_i
     fault_memory, fault_signals = limits.faults.step(state.fault_memory, observation)
     # A repeat of the last frame is no new evidence, even before it counts as a frozen camera.
     blind = any(kind in fault_memory.runs for kind in BLINDING)
-    judged = observation.whole is not None and not blind
+    judged = observation.whole is not None and not isnan(observation.whole.score) and not blind
     newest = array("q", [frame_id]).tobytes()
     frame_ids = newest + state.frame_ids[: ID_BYTES * (FAULT_HISTORY - 1)]
     if judged:

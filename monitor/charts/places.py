@@ -163,7 +163,7 @@ class PlacesChart(Chart):
 
 
 def _going_on(watches: list[Watch]) -> list[Watch]:
-    """Those that have not ended. One end makes others likely, so they get a head start on theirs."""
+    """Those that have not ended. One end makes others likely, so they get a head start."""
     going_on = [watch for watch in watches if watch.doubt < ENDED]
     least = ENDED / 2 if len(going_on) < len(watches) else 0.0
     return [watch._replace(doubt=max(watch.doubt, least)) for watch in going_on]

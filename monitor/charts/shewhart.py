@@ -19,6 +19,8 @@ from monitor.observation import Observation
 
 # Without a Phase I, the score comes scaled for this limit.
 FIXED_LIMIT = 1.5
+# Frames without noise score far under 1, and what is below plain noise is never a change.
+LOWEST_LIMIT = 1.2
 # An episode stays open while the score is this far along from the centre to the limit.
 HOLD = 0.7
 # The peak of a wide change hops about. It marks a second change only if the score leaps by this
@@ -44,7 +46,7 @@ class ScoreChart(Chart):
         charts = [
             cls(
                 region=region,
-                limit=upper_limit(scores, part) * wander,
+                limit=max(upper_limit(scores, part) * wander, LOWEST_LIMIT),
                 centre=float(np.median(scores)),
                 spread=max(float(scores.std()), SMALLEST_SPREAD),
             )
@@ -93,4 +95,4 @@ class ScoreChart(Chart):
 
     def rejects(self, observation: Observation) -> bool:
         reading = reading_of(observation, self.region)
-        return reading is not None and bool(reading.score > self.limit)
+        return reading is not None and not reading.score <= self.limit

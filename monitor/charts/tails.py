@@ -26,7 +26,7 @@ def correlation_time(values: Float64) -> float:
     """
     count = len(values)
     ranks = np.searchsorted(np.sort(values), values).astype(np.float64)
-    ranks -= ranks.mean()
+    ranks -= ranks.sum() / max(count, 1)
     total = 1.0
     for lag in range(1, count // 4 if ranks.any() else 0):
         correlation = float(ranks[lag:] @ ranks[:-lag] / (ranks @ ranks))
@@ -77,6 +77,7 @@ def _frames_per_value(values: Float64) -> float:
     """How many frames in the tail count as one independent value.
 
     Extremes cluster less than the bulk of a series does, hence the root. The factor is for the
-    score's own scale, which was set on these same frames and so makes them look tidier than new ones.
+    score's own scale, which was set on these same frames and so makes them look tidier than
+    new ones.
     """
     return float(2 * correlation_time(values) ** 0.5)

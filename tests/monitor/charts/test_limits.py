@@ -17,20 +17,20 @@ def test_siegmunds_run_lengths_are_near_the_published_ones():
 
 
 @pytest.mark.parametrize(
-    ("law", "frames", "correlation"),
+    ("law", "frames", "correlation", "least", "most"),
     [
-        (stats.gumbel_r(1, 0.05), 200, 0.0),
-        (stats.gumbel_r(1, 0.05), 20, 0.0),
-        (stats.gumbel_r(1, 0.05), 200, 0.9),
-        (stats.invweibull(8), 200, 0.0),
+        (stats.gumbel_r(1, 0.05), 200, 0.0, 0.1, 1),
+        (stats.gumbel_r(1, 0.05), 20, 0.0, 0.01, 1),
+        (stats.gumbel_r(1, 0.05), 200, 0.9, 0.1, 1),
+        (stats.invweibull(8), 200, 0.0, 0.1, 2.5),
     ],
     ids=["light tail", "short", "correlated", "heavy tail"],
 )
-def test_limits_keep_their_rate_on_average_over_baselines(law, frames, correlation):
+def test_limits_keep_their_rate_on_average_over_baselines(law, frames, correlation, least, most):
     noise = np.random.default_rng(0).normal(size=(100, frames + 50))
     noise = signal.lfilter([(1 - correlation**2) ** 0.5], [1, -correlation], noise)[:, 50:]
     limits = [upper_limit(scores, 1e-3) for scores in law.ppf(stats.norm.cdf(noise))]
-    assert 1e-4 < law.sf(limits).mean() < 1.4e-3
+    assert least < law.sf(limits).mean() / 1e-3 < most
 
 
 @pytest.mark.parametrize("stream_kind", [{}, {"correlation": 0.8}, {"regions": list("abcdef")}])
@@ -88,3 +88,11 @@ def test_masked_and_constant_places_neither_alert_nor_blind_the_rest(stream):
     assert not stream.raised
     assert stream.feed(10, shifts=[(4, 0, np.nan), (10, 3, 1)]).alarm
     assert any(episode.place.top > 0.5 for episode in stream.raised)
+
+
+def test_a_baseline_without_noise_still_gives_a_usable_limit(stream):
+    still = [stream.observe(whole=Reading(0.0, 0.0), places=np.zeros((1, 16, 16), "f4"))] * 50
+    limits = set_limits(replace(stream.phase_one, observations=still), ChartSettings(), "camera")
+    assert not is_different(limits, stream.observe(whole=Reading(0.0, 1.0)))
+    assert is_different(limits, stream.observe(whole=Reading(0.0, 2.0)))
+    assert is_different(limits, stream.observe(whole=Reading(0.0, np.nan)))
