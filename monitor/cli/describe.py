@@ -1,7 +1,11 @@
-"""A stream's summary, in words and as fields."""
+"""What is stored, in words and as fields."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
+
+import typer
+from pydantic_core import to_json
 
 from monitor.logs import printable
 from monitor.store.frames import STATUSES
@@ -13,6 +17,24 @@ _ALERT_FIELDS = ("id", "kind", "region", "frame", "change_point", "raised_at", "
 
 def local_time(time: datetime) -> str:
     return f"{time.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def show_rows(rows: Sequence[dict[str, Any]], as_json: bool) -> None:
+    """As aligned columns, or as one JSON object a line."""
+    if as_json or not rows:
+        for row in rows:
+            typer.echo(to_json(row))
+        return
+    table = [list(rows[0]), *([_cell(value) for value in row.values()] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for line in table:
+        typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, datetime):
+        return local_time(value)
+    return "yes" if value is True else printable(str(value or ""))
 
 
 def describe_stream(summary: Summary) -> str:

@@ -2,6 +2,8 @@
 
 import getpass
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +11,7 @@ import typer
 
 if TYPE_CHECKING:
     from monitor.store.database import Store
+    from monitor.store.tables import Record
 
 State = Annotated[
     Path | None,
@@ -21,6 +24,10 @@ ConfigFile = Annotated[
 StreamName = Annotated[
     str | None, typer.Option("--stream", metavar="NAME", help="Needed if there are several.")
 ]
+First = Annotated[
+    str | None, typer.Option(metavar="FRAME", help="From this past frame: its path or id.")
+]
+Last = Annotated[str | None, typer.Option(metavar="FRAME", help="Up to this past frame.")]
 AsJson = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
 
 
@@ -38,6 +45,18 @@ def open_store(state: Path | None, config_file: Path | None) -> "Store":
     from monitor.store.database import Store
 
     return Store.existing(*locate(state, config_file))
+
+
+@contextmanager
+def open_stream(
+    state: Path | None, config_file: Path | None, name: str | None
+) -> Iterator[tuple["Store", "Record"]]:
+    from monitor.store.streams import find_stream
+
+    with open_store(state, config_file) as store:
+        with store.reading() as connection:
+            stream = find_stream(connection, name)
+        yield store, stream
 
 
 def actor() -> str:

@@ -27,6 +27,7 @@ def load_config(source: Path, options: Mapping[str, Any] | None = None) -> Confi
     given = with_absolute_paths(options or {}, Path.cwd())
     for_streams = {name: given[name] for name in given if name not in Config.model_fields}
     for_daemon = {name: given[name] for name in given if name in Config.model_fields}
+    document: dict[str, Any]
     if os.path.isdir(source):  # noqa: PTH112  (Path.is_dir raises on a name that is too long.)
         document, where = {"streams": [{"folder": source}]}, ""
         base = Path.cwd()

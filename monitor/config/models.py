@@ -90,6 +90,12 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
         values = self.model_dump(mode="json", exclude=set(paths)) | paths
         return {name: value for name, value in values.items() if not names or name in names}
 
+    def learned_with(self) -> dict[str, dict[str, Any]]:
+        """The settings that a baseline depends on."""
+        reading = self.stored(ReadSettings)
+        del reading["time_pattern"]  # It changes no pixel.
+        return {"reading": reading, "analysis": self.stored(AnalysisSettings)}
+
 
 class Config(Settings):
     """One daemon."""
@@ -128,8 +134,11 @@ class Config(Settings):
 
     @property
     def thread_count(self) -> int:
-        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
-        return self.threads or usable or os.cpu_count() or 1
+        return self.threads or usable_cores()
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def is_loopback(host: str) -> bool:

@@ -39,13 +39,18 @@ def read_yaml(path: Path) -> Any:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MOST_BYTES:
         raise UserError(f"{path} is over {MOST_BYTES >> 20} MiB, the limit for a configuration")
+    return parse_yaml(data, str(path))
+
+
+def parse_yaml(data: bytes | str, path: str) -> Any:
+    """`path` names the text in errors."""
     try:
         loader = _Loader(data)
         root = loader.get_single_node()
         if root is None:
             return None
         _check(root, {})
-        return loader.construct_document(root)  # type: ignore[no-untyped-call]
+        return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UserError(f"{path}{line}: {_explain(error)}") from None

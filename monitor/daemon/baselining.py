@@ -1,47 +1,34 @@
 """When the daemon learns a baseline, from what, and what follows from a new one."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from sqlalchemy import Connection
 
 from monitor.charts import ChartSettings
 from monitor.config import StreamConfig, parse_stream
 from monitor.daemon.alerting import clear_all_but
-from monitor.daemon.learning import Learner, Material, material_from_folder
+from monitor.daemon.learning import (
+    Learner,
+    Material,
+    material_from_baseline,
+    material_from_folder,
+    material_from_frames,
+)
 from monitor.daemon.services import ACTOR, Services, StoppingError
 from monitor.errors import FrameRejectedError, UserError
-from monitor.images import ReadSettings
 from monitor.logs import stream_log
-from monitor.settings import AnalysisSettings
 from monitor.store import baselines, frames, streams, tables
 from monitor.store.baselines import NewBaseline
-from monitor.store.columns import disk_path, stored_path
+from monitor.store.columns import stored_path
 from monitor.store.streams import Lease
 from monitor.store.tables import Record
-
-LEARNED_WITH = (AnalysisSettings.model_fields | ReadSettings.model_fields).keys() - {"time_pattern"}
 
 
 def has_enough_frames(config: StreamConfig, counts: dict[str, int]) -> bool:
     """Only the first N files are vouched for, so a rejected one counts, up to half of them."""
     good, length = counts.get("baseline", 0), config.baseline_length
     return good + counts.get("rejected", 0) >= length and 2 * good >= length
-
-
-def material_from_frames(origin: str, rows: Sequence[Record]) -> Material:
-    return Material(origin, [(frame.path, frame.digest) for frame in rows], checked=True)
-
-
-def material_from_baseline(connection: Connection, baseline: Record) -> Material:
-    members = baselines.baseline_members(connection, baseline.stream_id, baseline.version)
-    return Material(
-        f"the frames of version {baseline.version}",
-        [(member.path, member.digest) for member in members],
-        Path(disk_path(baseline.folder)) if baseline.folder else None,
-    )
 
 
 def ask_for_adaptation(connection: Connection, stream_id: int, length: int, origin: str) -> None:
@@ -137,7 +124,7 @@ class Baselining:
     ) -> Material | None:
         config = self._config
         is_first = stream.baseline_version is None
-        changed = any(getattr(before, name) != getattr(config, name) for name in LEARNED_WITH)
+        changed = config.learned_with() != before.learned_with()
         if config.baseline and (is_first or config.baseline != before.baseline):
             return material_from_folder(config.baseline, config)
         if is_first and has_enough_frames(config, stream.totals.get("frames", {})):
@@ -159,10 +146,8 @@ class Baselining:
             streams.record_action(
                 connection, self._stream_id, ACTOR, "configure", ", ".join(changes)
             )
-        if before.by_acquisition != self._config.by_acquisition or any(
-            getattr(before, name) != getattr(self._config, name)
-            for name in ChartSettings.model_fields
-        ):
+        reordered = before.by_acquisition != self._config.by_acquisition
+        if reordered or before.group(ChartSettings) != self._config.group(ChartSettings):
             streams.change_stream(connection, self._stream_id, limits=None)
 
     def _activate(self, connection: Connection, new: NewBaseline, actor: str) -> None:

@@ -4,10 +4,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, overload
+from typing import Any
+
+from sqlalchemy import Connection
 
 from monitor.config import StreamConfig
+from monitor.config.models import MOST_BASELINE_FRAMES
 from monitor.daemon.pictures import LARGE, jpeg
 from monitor.errors import FrameRejectedError, UserError
 from monitor.images import Image, ReadSettings, Source, decode, list_frames
@@ -15,10 +19,13 @@ from monitor.ingest.folder import position
 from monitor.logs import stream_log
 from monitor.pipeline import Baseline, analyse, learn
 from monitor.settings import AnalysisSettings
-from monitor.store.baselines import Member, NewBaseline
-from monitor.store.columns import stored_path
+from monitor.store.baselines import Member, NewBaseline, baseline_members
+from monitor.store.columns import disk_path, stored_path
 from monitor.store.database import Store
+from monitor.store.frames import frame_range
 from monitor.store.sources import PastFrames
+from monitor.store.tables import Record
+from srpm.lazy import Mapped
 
 # A frame's stored path, and its digest if it has been recorded.
 Candidate = tuple[str, str | None]
@@ -42,27 +49,36 @@ def material_from_folder(folder: Path, config: StreamConfig) -> Material:
     return Material(f"the folder {stored_path(folder)}", candidates, folder)
 
 
-class _Images(Sequence[Image]):
-    """Decodes on access, so that memory does not grow with the number of frames."""
+def material_from_frames(origin: str, rows: Sequence[Record]) -> Material:
+    return Material(origin, [(frame.path, frame.digest) for frame in rows], checked=True)
 
-    def __init__(self, past: PastFrames, members: Sequence[Member]) -> None:
-        self._past, self._members = past, members
 
-    def __len__(self) -> int:
-        return len(self._members)
+def material_from_baseline(connection: Connection, baseline: Record) -> Material:
+    members = baseline_members(connection, baseline.stream_id, baseline.version)
+    return Material(
+        f"the frames of version {baseline.version}",
+        [(member.path, member.digest) for member in members],
+        Path(disk_path(baseline.folder)) if baseline.folder else None,
+    )
 
-    @overload
-    def __getitem__(self, index: int) -> Image: ...
-    @overload
-    def __getitem__(self, index: slice) -> "_Images": ...
-    def __getitem__(self, index: int | slice) -> "Image | _Images":
-        if isinstance(index, slice):
-            return _Images(self._past, self._members[index])
-        member = self._members[index]
-        source = self._past.source(member.path, member.digest)
-        if source is None:
-            raise UserError(f"{member.path} changed or vanished while the baseline was learned")
-        return decode(source, self._past.reading)
+
+def material_from_range(
+    connection: Connection, stream_id: int, first: str | None, last: str | None
+) -> Material:
+    """Rejected frames count too: after a changeover they may have been of another size."""
+    query = frame_range(connection, stream_id, first, last).limit(MOST_BASELINE_FRAMES + 1)
+    rows = connection.execute(query).all()
+    if not 0 < len(rows) <= MOST_BASELINE_FRAMES:
+        raise UserError(f"the range must hold 1 to {MOST_BASELINE_FRAMES:,} frames, first to last")
+    candidates = [(frame.path, frame.digest) for frame in rows]
+    return Material(f"the frames {rows[0].path} to {rows[-1].path}", candidates)
+
+
+def _image(past: PastFrames, member: Member) -> Image:
+    source = past.source(member.path, member.digest)
+    if source is None:
+        raise UserError(f"{member.path} changed or vanished while the baseline was learned")
+    return decode(source, past.reading)
 
 
 @dataclass
@@ -82,7 +98,7 @@ class Learner:
         members = self._usable(past, material)
         log = stream_log(self.config.name)
         log.info("learning a baseline from %s (%d frames)", material.origin, len(members))
-        images = _Images(past, members)
+        images = Mapped(partial(_image, past), members)  # Decoded on access, so memory stays flat.
         settings = self.config.group(AnalysisSettings)
         baseline = learn(images, settings, progress=self.progress, threads=self.threads)
         for index, reason in sorted(baseline.left_out.items()):
@@ -92,15 +108,10 @@ class Learner:
                 analyse(baseline, images[index])
             except FrameRejectedError as error:
                 self.misfits[members[index].digest] = error
-        settings_used = {
-            "reading": self.config.stored(ReadSettings),
-            "analysis": self.config.stored(AnalysisSettings),
-        }
-        del settings_used["reading"]["time_pattern"]  # It changes no pixel.
         return describe(
             baseline,
             members=members,
-            settings=settings_used,
+            settings=self.config.learned_with(),
             origin=material.origin,
             folder=stored_path(material.folder) if material.folder else None,
         )

@@ -4,8 +4,8 @@ import threading
 from concurrent.futures import Future
 
 from monitor.config import StreamConfig
-from monitor.daemon.baselining import Baselining, ask_for_adaptation, material_from_frames
-from monitor.daemon.learning import Material
+from monitor.daemon.baselining import Baselining, ask_for_adaptation
+from monitor.daemon.learning import Material, material_from_frames
 from monitor.daemon.recorder import Recorder
 from monitor.errors import UserError
 from monitor.store import baselines

@@ -141,7 +141,7 @@ class Stream:
         self._trouble = None
 
     def _wait_after(self, error: Exception) -> None:
-        revisions = set()
+        revisions: set[int] = set()
         for _ in range(1 if isinstance(error, StoreError | OSError) else SLOW_RETRY_SECONDS):
             if self._services.stopping.wait(RETRY_SECONDS) or len(revisions) > 1:
                 return

@@ -54,7 +54,7 @@ class Retention:
         old = (file.path for file in files if file.number <= last_dropped)
         deleted = [path for path in old if not self._folder.look(disk_path(path))]
         # An empty folder may be a share that is not mounted.
-        return deleted if deleted and next(self._folder.names([]), None) else []
+        return deleted if deleted and any(self._folder.names([])) else []
 
 
 class Silence:

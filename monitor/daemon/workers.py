@@ -58,7 +58,7 @@ class Workers:
     def patrol(self) -> None:
         """Replace threads that are past their time, and give their jobs a last try."""
         for task, deadline in self._deadlines.copy().items():
-            if time.monotonic() > deadline and self._deadlines.pop(task, None):
+            if time.monotonic() > deadline and self._deadlines.pop(task, 0.0):
                 log.warning("%s is taking too long; trying it on its own", task.job.source.name)
                 task.suspect = True
                 self._tasks.put(task)

@@ -82,7 +82,7 @@ class Folder:
         paths: list[str | Path] = [f"{self.root}/{name}"]
         if self.has_companions:
             paths += companions(self.root / name, self.reading)
-        states = []
+        states: list[tuple[int, int, int]] = []
         for path in paths:
             try:
                 status = os.stat(path)  # noqa: PTH116  (A Path costs more than the call.)

@@ -9,7 +9,7 @@ from monitor.errors import UserError
 from monitor.store import alerts, baselines
 from monitor.store.database import Store
 from monitor.store.frames import frames_by_number
-from monitor.store.streams import change_stream, get_settings, now, record_action
+from monitor.store.streams import change_stream, get_settings, now, record_action, stream_config
 from monitor.store.tables import Record
 
 LONGEST_NOTE = 10_000
@@ -32,11 +32,11 @@ def accept_as_normal(store: Store, alert_id: int, actor: str, note: str = "") ->
     with store.writing() as connection:
         alert = _locked_alert(connection, alert_id)
         if alert.kind not in ACCEPTABLE_KINDS:
-            raise UserError(f"alert {alert_id} is a {alert.kind} camera, which cannot be normal")
+            raise UserError(f"alert {alert_id} says {alert.kind}, which cannot be normal")
         if alert.cleared_at:
             raise UserError(f"alert {alert_id} has cleared, so its frames are not the new normal")
         stream = change_stream(connection, alert.stream_id)
-        length = _baseline_length(connection, stream)
+        length = stream_config(connection, stream).baseline_length
         fewest = min(length, FEWEST_ACCEPTED_FRAMES)
         first = frames_by_number(connection, stream.id, [alert.frame_number])
         baselines.place_request(
@@ -66,6 +66,15 @@ def activate(store: Store, stream_id: int, which: int | str, actor: str) -> int:
         return _switch(connection, stream, baseline, actor, "activate")
 
 
+def add_baseline(
+    store: Store, stream_id: int, new: baselines.NewBaseline, actor: str, activate_now: bool
+) -> int:
+    """Store a learned or imported baseline as the next version, which is returned."""
+    with store.writing() as connection:
+        version = baselines.save_baseline(connection, stream_id, new, actor)
+    return activate(store, stream_id, version, actor) if activate_now else version
+
+
 def roll_back(store: Store, stream_id: int, actor: str) -> int:
     """Return to the version that was active before this one."""
     with store.writing() as connection:
@@ -90,14 +99,6 @@ def _acknowledge(connection: Connection, alert: Record, actor: str, note: str) -
     )
     detail = f"alert {alert.id}: {note}" if note else f"alert {alert.id}"
     record_action(connection, alert.stream_id, actor, "acknowledge", detail)
-
-
-def _baseline_length(connection: Connection, stream: Record) -> int:
-    from monitor.config import parse_stream  # Slow to import, and `ack` has no need of it.
-
-    stored = get_settings(connection, stream.settings_id)
-    assert stored
-    return parse_stream(stored.content).baseline_length
 
 
 def _switch(

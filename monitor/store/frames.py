@@ -90,3 +90,15 @@ def record_files(connection: Connection, rows: Sequence[dict[str, Any]]) -> None
     connection.execute(
         statement.on_conflict_do_update(index_elements=files.primary_key, set_=latest), rows
     )
+
+
+def frame_range(
+    connection: Connection, stream_id: int, first: str | None, last: str | None
+) -> Select[*tuple[Any, ...]]:
+    """A query for the frames from one to another, both included, that could be read."""
+    query = in_order(stream_id).where(frames.c.digest.is_not(None))
+    if first:
+        query = query.where(at(order_of(find_frame(connection, stream_id, first))) <= ORDER)
+    if last:
+        query = query.where(at(order_of(find_frame(connection, stream_id, last))) >= ORDER)
+    return query

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Table, insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from monitor.errors import UserError
 from monitor.store.tables import Record, audit, settings, streams
+
+if TYPE_CHECKING:
+    from monitor.config import StreamConfig
 
 _WITHOUT_CHARTS = [each for each in streams.c if each.name not in ("limits", "chart_state")]
 
@@ -115,6 +118,16 @@ def get_settings(connection: Connection, settings_id: int | None) -> Record | No
     return connection.execute(select(settings).where(settings.c.id == settings_id)).first()
 
 
+def stream_config(connection: Connection, stream: Record) -> "StreamConfig":
+    """The settings that the stream last ran with."""
+    from monitor.config import parse_stream  # Slow to import, and `status` has no need of it.
+
+    stored = get_settings(connection, stream.settings_id)
+    if stored is None:
+        raise UserError(f"stream {stream.name} has not started yet")
+    return parse_stream(stored.content)
+
+
 def record_action(
     connection: Connection, stream_id: int, actor: str, action: str, detail: str
 ) -> None:
@@ -122,7 +135,9 @@ def record_action(
     connection.execute(insert(audit), row)
 
 
-def list_actions(connection: Connection, stream_id: int, limit: int = 100) -> Sequence[Record]:
+def list_actions(
+    connection: Connection, stream_id: int, limit: int | None = 100
+) -> Sequence[Record]:
     """The audit trail, newest first."""
     query = select(audit).where(audit.c.stream_id == stream_id)
     return connection.execute(query.order_by(audit.c.id.desc()).limit(limit)).all()

@@ -1,0 +1,117 @@
+"""Past frames, computed again. Nothing here writes to the database."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import Any
+
+from monitor.charts import ChartSettings, Limits, advance, is_different, set_limits, start
+from monitor.config import parse_stream
+from monitor.daemon.charting import chart_columns
+from monitor.daemon.evidence import NUMBERS, result_columns
+from monitor.daemon.jobs import Outcome, perform
+from monitor.daemon.learning import Learner, material_from_baseline
+from monitor.errors import FrameRejectedError, UserError
+from monitor.images import ReadSettings
+from monitor.pipeline import Baseline
+from monitor.store import evidence
+from monitor.store.baselines import baseline_model, find_baseline
+from monitor.store.columns import finite
+from monitor.store.database import Store
+from monitor.store.sources import PastFrames, source_from_bytes
+from monitor.store.streams import get_settings
+from monitor.store.tables import Record
+
+FRAMES_A_THREAD = 8
+
+
+class Replay:
+    """One baseline and one set of settings: as stored, with the user's changes on top."""
+
+    def __init__(
+        self,
+        store: Store,
+        stream: Record,
+        settings_id: int,
+        which_baseline: int | str | None,
+        changes: Mapping[str, Any],
+        threads: int = 1,
+    ) -> None:
+        self._store, self._stream, self._threads = store, stream, threads
+        with store.reading() as connection:
+            self._stored = find_baseline(connection, stream, which_baseline)
+            settings = get_settings(connection, settings_id)
+        assert settings
+        learned_with = self._stored.settings
+        as_run = settings.content | learned_with["reading"] | learned_with["analysis"]
+        self._as_run, self.config = parse_stream(as_run), parse_stream(as_run | dict(changes))
+        reading = self.config.group(ReadSettings)
+        self._past = PastFrames(store, stream.id, self.config.folder, reading)
+
+    def load(self, progress: Callable[[float], None] = lambda share: None) -> Baseline:
+        """The stored baseline or, if the changes call for it, one learned from the same frames."""
+        if self.config.learned_with() == self._as_run.learned_with():
+            with self._store.reading() as connection:
+                model = baseline_model(connection, self._stream.id, self._stored.version)
+            return Baseline.from_bytes(model)
+        with self._store.reading() as connection:
+            material = material_from_baseline(connection, self._stored)
+        learner = Learner(self._store, self._stream.id, self.config, self._threads, progress)
+        return Baseline.from_bytes(learner.learn(material).model)
+
+    def alert(self, baseline: Baseline, alert: Record) -> dict[str, Any]:
+        """The raising frame's numbers, from its stored bytes, beside those that were stored."""
+        with self._store.reading() as connection:
+            original = evidence.get_evidence(connection, alert, evidence.SOURCE)
+            stored = evidence.get_result(connection, alert)
+        if not original or not stored:
+            raise UserError(
+                f"no frame is stored with alert {alert.id}; see keep_evidence_megabytes"
+            )
+        outcome = perform(source_from_bytes(original), self._past.reading, baseline)
+        if outcome.analysis is None:
+            raise UserError(f"{alert.frame}: {outcome.error}")
+        result = finite(result_columns(outcome.analysis))
+        limits = self._limits(baseline)
+        return {
+            "alert": alert.id,
+            "path": alert.frame,
+            "baseline_version": self._stored.version,
+            **result,
+            "different": is_different(limits, outcome.analysis.observation),
+            "stored": {name: stored[name] for name in NUMBERS},
+            "identical": all(result[name] == stored[name] for name in NUMBERS),
+        }
+
+    def frames(self, baseline: Baseline, frames: Iterable[Record]) -> Iterator[dict[str, Any]]:
+        """Score and chart frames in the order given, with charts that start afresh."""
+        limits = self._limits(baseline)
+        state = start(limits)
+        for frame, outcome in self._outcomes(baseline, iter(frames)):
+            row = {"id": frame.id, "path": frame.path}
+            if outcome.analysis:
+                step = advance(state, limits, outcome.analysis.observation, frame.number)
+                state = step.state
+                row |= result_columns(outcome.analysis) | chart_columns(step)
+                row["raised"] = [episode.kind for episode in step.raised]
+            else:
+                row |= {"status": "rejected", "reason": str(outcome.error)}
+                row |= dict.fromkeys((*NUMBERS, "alarm"))
+            stored = {name: getattr(frame, name) for name in ("psi", "score", "alarm")}
+            yield finite(row | {"stored": stored})
+
+    def _limits(self, baseline: Baseline) -> Limits:
+        return set_limits(baseline.phase_one, self.config.group(ChartSettings), self.config.preset)
+
+    def _outcomes(
+        self, baseline: Baseline, frames: Iterator[Record]
+    ) -> Iterator[tuple[Record, Outcome]]:
+        def outcome(frame: Record) -> Outcome:
+            source = frame.digest and self._past.source(frame.path, frame.digest)
+            if not source:
+                return Outcome(error=FrameRejectedError("the file is gone, or has changed"))
+            return perform(source, self._past.reading, baseline)
+
+        with ThreadPoolExecutor(self._threads) as pool:
+            while batch := list(islice(frames, FRAMES_A_THREAD * self._threads)):
+                yield from zip(batch, pool.map(outcome, batch), strict=True)
