@@ -59,13 +59,15 @@ class PsiChart(Chart):
         reading = reading_of(observation, self.region)
         if reading is None:
             return Verdict(memory, None)
-        (total,) = VALUE.unpack_from(memory)
-        counts = reading.score > self.least_score or total > self.limit
+        (before,) = VALUE.unpack_from(memory)
+        counts = reading.score > self.least_score or before > self.limit
         value = min(reading.psi / self.allowance, 2.0) if counts else 0.0
         full = self.limit + 0.5
         # Frames without any change empty the sum quickly, however long it takes to fill.
         drain = 1.0 if reading.psi else full / RUN
-        total = min(cusum(total, value, drain), full)
+        total = min(cusum(before, value, drain), full)
+        if total <= HOLD * full < before:
+            total = 0.0  # A second alert takes a whole new run.
         history = remember(memory[VALUE.size :], value)
         signals = []
         if total > HOLD * full:
