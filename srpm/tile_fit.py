@@ -18,10 +18,9 @@ from srpm.tiles import location_axes, tile_shape
 MOST_POINTS = 512
 MOST_CLUSTERS = 10
 BURN_IN, KEPT = 16, 8
-# Before the data, a cluster is expected to have this share of its tile's variance.
-VARIANCE_SHARE = 0.1
-# float32 resolves about this share of a value, whatever floor is asked for.
-RESOLUTION = 2.0**-22
+INTENSITY_KAPPA = 0.1
+# Whatever floor is asked for, float32 sets one: this share of a value, and this of a tile's range.
+RESOLUTION, RANGE_RESOLUTION = 2.0**-22, 1e-5
 LEAST_FLOOR = 1e-30
 
 
@@ -38,10 +37,14 @@ def fit_tile(
     if len(chosen) > MOST_POINTS:
         chosen = random.choice(chosen, MOST_POINTS, replace=False, shuffle=False)
     frame, *position = np.unravel_index(chosen, valid.shape)
-    values = np.moveaxis(samples, 1, -1)[frame, *position].astype(float)
+    pixels = np.moveaxis(samples, 1, -1)
+    values = pixels[frame, *position].astype(float)
+    beside = np.minimum(position[2] ^ 1, valid.shape[3] - 1)
+    noise = _local_noise(values, pixels[frame, position[0], position[1], beside])
 
     centre = values.mean(axis=0)
-    floor = np.maximum(floor, RESOLUTION * np.abs(centre) + LEAST_FLOOR)
+    resolved = RESOLUTION * np.abs(centre) + RANGE_RESOLUTION * np.ptp(values, axis=0)
+    floor = np.maximum(floor, resolved + LEAST_FLOOR)
     # Undoing the rounding keeps clusters from collapsing onto one quantisation level.
     values += (random.random(values.shape) - 0.5) * (math.sqrt(12) * floor) - centre
     spread = np.maximum(np.sqrt(np.square(values).mean(axis=0)), floor)
@@ -50,8 +53,11 @@ def fit_tile(
     middle = (np.array(valid.shape[1:])[axes] - 1) / 2
     points = Points.pack((np.transpose(position[axes]) - middle) / extent, values / spread)
 
-    priors = _priors(len(extent), len(centre))
-    mixture = _sample_partition(points, priors, new_stream(*seed))
+    # Before the data, a cluster is expected to be as wide as the noise between neighbours.
+    width = np.clip(noise, floor, spread) / spread
+    priors = _location_prior(len(extent)), _intensity_prior(width)
+    seeds = min(round(2 / width.min()), MOST_CLUSTERS)
+    mixture = _sample_partition(points, priors, seeds, new_stream(*seed))
     used = np.flatnonzero(mixture.members)
     weight = sites / len(chosen)
     location, intensity = (
@@ -65,23 +71,36 @@ def fit_tile(
     )
 
 
+def _local_noise(values: Float64, neighbours: Float32) -> Float64:
+    """The standard deviation of white noise that would differ as much between neighbours."""
+    steps = np.abs(values - neighbours)
+    known = np.isfinite(steps)
+    mean_step = steps.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
+    return np.asarray(mean_step * math.sqrt(math.pi) / 2)
+
+
 @cache
-def _priors(dimensions: int, channels: int) -> tuple[Gaussians, Gaussians]:
-    nu = channels + 2
-    intensity = Niw.diagonal(np.zeros((1, channels)), 0.1, nu, np.array(VARIANCE_SHARE * nu))
-    return location_prior(1, dimensions).to_gaussians(), intensity.to_gaussians()
+def _location_prior(dimensions: int) -> Gaussians:
+    return location_prior(1, dimensions).to_gaussians()
+
+
+def _intensity_prior(width: Float64) -> Gaussians:
+    """Centred on zero, so that the natural matrix is diagonal."""
+    nu = len(width) + 2
+    natural = np.diag([INTENSITY_KAPPA, *nu * width**2])
+    return Gaussians.of(natural[None], np.array([nu - INTENSITY_KAPPA]))
 
 
 def _sample_partition(
-    points: Points, priors: tuple[Gaussians, Gaussians], stream: Array
+    points: Points, priors: tuple[Gaussians, Gaussians], seeds: int, stream: Array
 ) -> Mixture:
-    """Return the mixture conditioned on Dahl's partition."""
+    """Start from `seeds` clusters, and return the mixture conditioned on Dahl's partition."""
     copies = np.zeros(MOST_CLUSTERS, int)
     mass = np.full(MOST_CLUSTERS, MASS / MOST_CLUSTERS)
     mixture = Mixture.of(priors[0].take(copies), priors[1].take(copies), mass)
     labels = points.no_labels()
     start = np.zeros_like(labels)
-    scatter_seeds(points, start, (0, len(labels)), (0, MOST_CLUSTERS), stream)
+    scatter_seeds(points, start, (0, len(labels)), (0, seeds), stream)
     relabel(points, mixture, labels, start)
     draws = np.empty((BURN_IN + KEPT, *labels.shape), labels.dtype)
     sweep_tile(points, mixture, labels, stream, draws)

@@ -9,7 +9,7 @@ from srpm.arrays import Float64
 LEAST_VARIANCE = 2.0**-32 / 12
 MEDIAN_ABSOLUTE_NORMAL = 0.67449
 # Candidates for 2βκ. The sweeps that an exact draw takes grow in proportion to it.
-STRENGTHS = np.geomspace(0.01, 6.0, 29)
+STRENGTHS = np.append(0.0, np.geomspace(0.01, 6.0, 29))
 
 
 def noise_variance(image: Float64) -> float:
@@ -27,7 +27,7 @@ def best_beta(image: Float64, kappa: float) -> float:
     the eigenvalue of the grid's Laplacian.
     """
     if not len(detail := _finest_detail(image)):
-        return float(STRENGTHS[0] / (2 * kappa))
+        return 0.0
     # Clipped areas hold less noise than κ says, so smoothing gains less there.
     noise = min(kappa, float(np.mean(detail**2)))
     if np.isnan(image).any():

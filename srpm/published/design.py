@@ -11,8 +11,6 @@ from srpm.arrays import Array, Float64
 from srpm.kernels.lanes import LANES
 from srpm.layout import to_planes
 
-# In standard deviations of the reference. It keeps squares of wild values within float32.
-FARTHEST = 1e4
 PATCH = 8 * LANES
 
 
@@ -28,7 +26,7 @@ class Scaling(NamedTuple):
         return cls(centre, np.where(np.ptp(rows, axis=0) > 0, spread, 1.0))
 
     def standardise(self, rows: Array) -> Float64:
-        standard: Float64 = np.clip((rows - self.centre) / self.spread, -FARTHEST, FARTHEST)
+        standard: Float64 = (rows - self.centre) / self.spread
         return standard
 
 

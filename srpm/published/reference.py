@@ -24,6 +24,9 @@ from srpm.published.stage_two import conditional_prior, seed_new_clusters
 
 FORMAT_VERSION = 1
 DEFAULT_SWEEPS = 400
+# In the reference's standard deviations. Further out, the prior would let no new cluster reach a
+# value, and the model would explain it by a huge σ instead.
+FARTHEST = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +180,8 @@ def _to_points(
     design: Design, pixels: Array, standard: Float64, settings: Hyperparameters
 ) -> Points:
     axes, _, _ = settings.intensity_prior(standard.shape[1])
-    return Points.pack(design.scaling.standardise(design.coordinates[pixels]), standard @ axes)
+    intensity = standard.clip(-FARTHEST, FARTHEST) @ axes
+    return Points.pack(design.scaling.standardise(design.coordinates[pixels]), intensity)
 
 
 def _check_run(sweeps: int, burn_in: int, chains: int = 1) -> None:
