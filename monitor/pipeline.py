@@ -10,6 +10,7 @@ from monitor.errors import UserError
 from monitor.images import Image
 from monitor.prepare.screening import screen
 from monitor.scorers.camera import CameraScorer
+from monitor.scorers.learned import LearnedScorer
 from monitor.scorers.lesson import Lesson
 from monitor.scorers.published import PublishedScorer
 from monitor.settings import AnalysisSettings
@@ -20,6 +21,10 @@ __all__ = ["Baseline", "analyse", "learn"]
 
 
 def _scorer_for(settings: AnalysisSettings) -> type[Scorer]:
+    if settings.features == "learned":
+        if settings.preset != "camera":
+            raise UserError(f"learned features go with the camera preset, not {settings.preset}")
+        return LearnedScorer
     return PublishedScorer if settings.preset == "published" else CameraScorer
 
 

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from srpm.arrays import Array, Bools, Float32
 from srpm.clusters import fit_clusters
 from srpm.evidence.calibrate import Calibration, Passes
+from srpm.evidence.grain import RING_REACH, learn_grain
 from srpm.evidence.pair.model import PairEvidence
 from srpm.evidence.tails import MOST_LEFT_OUT, gross_outliers
-from srpm.evidence.views import GRAIN_REACH, Channels, Gradients, View, learn_grain
+from srpm.evidence.views import Channels, Gradients, View
 from srpm.lazy import Mapped, map_in_order, spread
 from srpm.options import Options
 from srpm.prepare.light import median_frame
@@ -23,6 +24,7 @@ from srpm.reference import Reference
 FEWEST_FRAMES = 4  # To learn how each site varies. With fewer, noise comes from the pair compared.
 PREPARER_FRAMES, CLUSTER_FRAMES = 24, 6
 PASSES = 5
+UNALIGNED = "it cannot be aligned with the other frames"
 
 
 class BaselineError(ValueError):
@@ -89,7 +91,7 @@ class Fitting:
             raise BaselineError("no frame lines up with the others")
         self._calibration = self._calibrate(options) if len(self._kept) >= FEWEST_FRAMES else None
         if options.clean and (outliers := self._outliers()):
-            self.left_out |= dict.fromkeys(outliers, "differs grossly from the other frames")
+            self.left_out |= dict.fromkeys(outliers, "it differs grossly from the other frames")
             self._calibration = self._calibrate(options)
         samples = self._samples()
         self.typical = median_frame(samples)
@@ -143,17 +145,13 @@ class Fitting:
         if self._preparer.aligner is None:
             return {}
         aligned = map_in_order(aligns, range(len(self._frames)), self._threads)
-        return {
-            index: "cannot be aligned with the other frames"
-            for index, ok in enumerate(aligned)
-            if not ok
-        }
+        return {index: UNALIGNED for index, ok in enumerate(aligned) if not ok}
 
     def _calibrate(self, options: Options) -> Calibration:
         samples = self._samples()
         views: list[View] = [Channels()]
         depth, rows, columns = self._preparer.geometry.grid
-        if options.texture and depth == 1 and min(rows, columns) > 4 * GRAIN_REACH:
+        if options.texture and depth == 1 and min(rows, columns) > 4 * RING_REACH:
             views.append(Gradients())
             if options.align and self._preparer.aligner is None:
                 views.append(learn_grain(samples))

@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.analysis import Analysis
 from monitor.images import Image
-from monitor.observation import Observation
+from monitor.observation import Observation, Vitals
 from monitor.prepare.pixels import ignored_pixels, pixels_of
 from monitor.prepare.vitals import measure_vitals
 from monitor.scorers.lesson import Learned, Lesson
@@ -18,7 +18,8 @@ from srpm.cluster_rows import ClusterRow
 from srpm.fitting import Fitting
 from srpm.lazy import Mapped
 from srpm.options import Options
-from srpm.prepare.preparer import AlignmentError
+from srpm.prepare.planes import binned_planes
+from srpm.prepare.preparer import AlignmentError, Prepared, Preparer
 from srpm.reference import Reference
 
 
@@ -53,15 +54,29 @@ class CameraScorer:
         return Learned(cls(fitting.reference), picture, phase_one, fitting.left_out)
 
     def analyse(self, image: Image, settings: AnalysisSettings) -> Analysis:
-        reference, preparer = self.reference, self.reference.preparer
-        planes = reference.planes(pixels_of(image, reference.shape))
-        vitals = measure_vitals(planes, preparer.light.ceiling if preparer.light else np.inf)
-        try:
-            frame = preparer.prepare(planes)
-        except AlignmentError as error:
-            return unknown(str(error), Observation(None, vitals, fault="camera_moved"), 1.0)
+        reference = self.reference
+        vitals, frame = look_at(image, reference.preparer, reference.shape)
+        if frame is None:
+            return camera_moved(vitals)
         result = reference.compare_prepared(frame, settings.seed, settings.sweeps)
-        return summarise(result, settings, preparer.geometry.shape, vitals)
+        return summarise(result, settings, reference.shape[:-1], vitals)
 
     def cluster_rows(self) -> Iterator[ClusterRow]:
         return self.reference.clusters.rows()
+
+
+def look_at(
+    image: Image, preparer: Preparer, shape: tuple[int, ...]
+) -> tuple[Vitals, Prepared | None]:
+    """A frame's vitals and, unless it cannot be aligned, its prepared planes."""
+    planes = binned_planes(pixels_of(image, shape), preparer.geometry.binning)
+    vitals = measure_vitals(planes, preparer.ceiling)
+    try:
+        return vitals, preparer.prepare(planes)
+    except AlignmentError:
+        return vitals, None
+
+
+def camera_moved(vitals: Vitals) -> Analysis:
+    reason = "camera moved: the frame cannot be aligned with the reference"
+    return unknown(reason, Observation(None, vitals, fault="camera_moved"), valid_share=1.0)

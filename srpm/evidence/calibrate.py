@@ -13,8 +13,16 @@ from typing import TypeVar
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.evidence.model import BaselineEvidence, CalibratedView
-from srpm.evidence.scales import Pyramid, ViewModel, WindowModel, bounded_residuals
+from srpm.evidence.calibrated import CalibratedView
+from srpm.evidence.model import BaselineEvidence
+from srpm.evidence.scales import (
+    Pyramid,
+    Unrest,
+    ViewModel,
+    WindowModel,
+    bounded_residuals,
+    bulk_energy,
+)
 from srpm.evidence.site_model import Moments, SiteModel
 from srpm.evidence.tails import fit_tails
 from srpm.evidence.views import View
@@ -24,7 +32,7 @@ Made = TypeVar("Made")
 
 BLOCKS = 5
 # A site's residual counts up to this many times the largest in a typical good frame.
-CAP = 4.0
+CAP, LEAST_CAP = 4.0, 50.0
 ENERGY_SAMPLES = 200_000
 
 
@@ -34,6 +42,8 @@ class _ViewFit:
     def __init__(self, view: View, typical: Float32, floor: Array, blocks: int) -> None:
         features = view.look(typical)
         self.view, self.pyramid, self.cap = view, Pyramid(features.shape[1:]), np.inf
+        self.unrest = Unrest()
+        self._site_models: dict[tuple[int, ...], SiteModel] = {}
         self.floor = np.resize(floor, len(features)) if features is typical else floor.mean() / 2
         centre = features.reshape(len(features), -1)
         usual = np.nan_to_num(centre).mean(axis=1, keepdims=True)
@@ -44,7 +54,10 @@ class _ViewFit:
         )
 
     def site_model(self, blocks: Sequence[int]) -> SiteModel:
-        return self.sites.model(blocks, np.reshape(self.floor, (-1, 1)))
+        key = tuple(blocks)
+        if key not in self._site_models:
+            self._site_models[key] = self.sites.model(blocks, np.reshape(self.floor, (-1, 1)))
+        return self._site_models[key]
 
     def model(self, blocks: Sequence[int]) -> ViewModel:
         # A third of what a window of independent residuals would vary by.
@@ -52,7 +65,7 @@ class _ViewFit:
         dimensions = 2 + (self.pyramid.grid[0] > 1)
         floor = np.repeat((3 * 2.0 ** np.arange(1, len(cells) + 1)) ** (-dimensions / 2) / 3, cells)
         windows = WindowModel(self.signed.model(blocks, floor), self.energy.model(blocks, floor))
-        return ViewModel(self.pyramid, self.site_model(blocks), self.cap, windows)
+        return ViewModel(self.pyramid, self.site_model(blocks), self.cap, self.unrest, windows)
 
 
 @dataclass(frozen=True)
@@ -78,6 +91,7 @@ class Calibration:
         self.blocks = [part.tolist() for part in np.array_split(range(len(passes.frames)), count)]
         self._fits = [_ViewFit(view, typical, floor, count) for view in views]
         self._learn_sites()
+        self._learn_restraints()
         self._energies = self._learn_windows()
         self.peaks = self._held_out_peaks()
 
@@ -85,10 +99,8 @@ class Calibration:
         """From every block, or all but one."""
         return BaselineEvidence(
             [
-                CalibratedView(
-                    fit.view, fit.model(self._others(without)), fit_tails(peaks), *energies
-                )
-                for fit, peaks, energies in zip(self._fits, self.peaks, self._energies, strict=True)
+                CalibratedView(fit.view, fit.model(self._others(without)), fit_tails(peaks), energy)
+                for fit, peaks, energy in zip(self._fits, self.peaks, self._energies, strict=True)
             ]
         )
 
@@ -115,10 +127,7 @@ class Calibration:
         ]
 
         def score(planes: Float32) -> float:
-            found = (each.model.measure(each.view.look(planes)).peaks for each in views)
-            return max(
-                each.tails.scores(peaks).max() for each, peaks in zip(views, found, strict=True)
-            )
+            return max(float(view.see(planes).peak_scores.max()) for view in views)
 
         return np.array(list(self._passes.over(score, tested)))
 
@@ -133,23 +142,34 @@ class Calibration:
             for looks in self._passes.over(self._look, indices):
                 for fit, features in zip(self._fits, looks, strict=True):
                     fit.sites.add(features.reshape(len(features), -1), block)
-        middle = len(self.blocks) // 2
-        models = [fit.site_model(self._others(middle)) for fit in self._fits]
-        found = self._passes.over(partial(self._pooled, models), spread(self.blocks[middle], 15))
-        largest = np.median([[energy.max() for energy, _ in views] for views in found], axis=0)
-        for fit, energy in zip(self._fits, largest, strict=True):
-            fit.cap = CAP**2 * max(float(energy), 16.0)
+
+    def _learn_restraints(self) -> None:
+        found = []
+        for block, indices in enumerate(self.blocks):
+            models = [fit.site_model(self._others(block)) for fit in self._fits]
+            for views in self._passes.over(partial(self._pooled, models), spread(indices, 6)):
+                found.append(
+                    [
+                        (energy.max(), bulk_energy(np.where(energy > 0, energy, np.nan)))
+                        for energy, _ in views
+                    ]
+                )
+        for fit, (largest, bulk) in zip(self._fits, np.transpose(found, (1, 2, 0)), strict=True):
+            fit.cap = max(CAP**2 * float(np.median(largest)), LEAST_CAP**2)
+            usual = max(float(np.median(bulk)), 0.25)
+            most = float(np.quantile(bulk, 0.95)) / usual
+            fit.unrest = Unrest(usual, most if most > 1.2 else 1.0)
 
     def _pooled(self, models: list[SiteModel], planes: Float32) -> list[tuple[Float32, Float32]]:
         """For each view, the sites' energies and the windows' means."""
         pooled = []
         for fit, sites, features in zip(self._fits, models, self._look(planes), strict=True):
-            residuals = bounded_residuals(features, sites, fit.cap)
+            residuals = bounded_residuals(features, sites, fit.cap, fit.unrest)
             pooled.append((residuals[-1].ravel(), fit.pyramid.pool(residuals)[1]))
         return pooled
 
-    def _learn_windows(self) -> list[tuple[float, float]]:
-        """Returns each view's usual and high energy."""
+    def _learn_windows(self) -> list[float]:
+        """Returns each view's high energy."""
         samples: list[list[Float32]] = [[] for _ in self._fits]
         random = np.random.default_rng(0)
         each_frame = ENERGY_SAMPLES // len(self._passes.frames) + 1
@@ -160,12 +180,8 @@ class Calibration:
                     fit.signed.add(windows[:-1], block)
                     fit.energy.add(windows[-1:], block)
                     sample.append(random.choice(energy, each_frame))
-        levels = []
-        for sample in samples:
-            energies = np.concatenate(sample)
-            usual, high = np.quantile(np.append(energies[energies > 0], 1), [0.75, 0.99])
-            levels.append((max(float(usual), 0.25), max(float(high), 2.0)))
-        return levels
+        valid = (energies[energies > 0] for energies in map(np.concatenate, samples))
+        return [max(float(np.quantile(np.append(each, 0), 0.99)), 2.0) for each in valid]
 
     def _held_out_peaks(self) -> list[Array]:
         """For each view, (frames, 2, levels)."""

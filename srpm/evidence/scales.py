@@ -13,11 +13,13 @@ import numpy as np
 from srpm.arrays import Array, Float32
 from srpm.evidence.site_model import Grid, SiteModel, split
 from srpm.kernels.pooling import bound_residuals, level_maxima, pool
+from srpm.kernels.quantile import rough_quantile
 from srpm.kernels.whiten import CHUNK, whiten
 
 COARSEST_CELLS = 10
 # How far past its typical length a residual may reach in a signed mean.
 RESIDUAL_MARGIN = 2.5
+BULK = 0.85  # The quantile of energy that tells how restless a frame is.
 
 
 @dataclass(frozen=True)
@@ -41,16 +43,45 @@ class Pyramid:
     def pool(self, residuals: Float32) -> tuple[Float32, Float32]:
         return pool(residuals, len(self.grids), int(self.ends[-1]))
 
+    def level(self, values: Float32, level: int) -> Float32:
+        """A view (channels, *grid) of one level of (channels, windows)."""
+        start = self.ends[level - 1] if level else 0
+        return values[:, start : self.ends[level]].reshape(len(values), *self.grids[level])
+
     def levels(self, values: Float32) -> list[Float32]:
         return split(values, self.grids)
 
 
-def bounded_residuals(features: Float32, sites: SiteModel, cap: float) -> Float32:
+@dataclass(frozen=True)
+class Unrest:
+    """Some good frames are restless all over, as under a passing cloud, and are judged as such.
+
+    A frame's variances grow with its `bulk_energy` over the usual one, but never by more than
+    held-out frames needed, so a change of the whole image still counts.
+    """
+
+    usual: float = 1.0
+    most: float = 1.0
+
+    def of(self, squares: Float32, channels: int) -> float:
+        if self.most == 1:
+            return 1.0
+        return min(max(bulk_energy(squares) / channels / self.usual, 1.0), self.most)
+
+
+def bulk_energy(energy: Float32) -> float:
+    return rough_quantile(energy[:: energy.size // 1000 | 1].copy(), BULK)
+
+
+def bounded_residuals(
+    features: Float32, sites: SiteModel, cap: float, unrest: Unrest = Unrest()
+) -> Float32:
     """(channels + 1, *grid): whitened and bounded residuals, then energy. Zero where invalid."""
     channels = len(features)
     residuals = np.empty((channels + 1, sites.mean.shape[1]), np.float32)
     squares = whiten(features.reshape(channels, -1), sites.mean, sites.factor, residuals[:-1])
-    bound_residuals(residuals, squares, channels**0.5 + RESIDUAL_MARGIN, cap)
+    reach = channels**0.5 + RESIDUAL_MARGIN
+    bound_residuals(residuals, squares, reach, cap, unrest.of(squares, channels))
     return residuals.reshape(channels + 1, *features.shape[1:])
 
 
@@ -89,9 +120,10 @@ class ViewModel:
     pyramid: Pyramid
     sites: SiteModel
     cap: float  # On a site's energy, so that under heavy-tailed noise no pixel overrules the rest.
+    unrest: Unrest
     windows: WindowModel
 
     def measure(self, features: Float32) -> Measurement:
-        residuals = bounded_residuals(features, self.sites, self.cap)
+        residuals = bounded_residuals(features, self.sites, self.cap, self.unrest)
         cells, windows = self.pyramid.pool(residuals)
         return Measurement(self.pyramid, residuals, cells, self.windows.squares(windows))

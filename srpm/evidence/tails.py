@@ -23,7 +23,7 @@ class Tails:
     quartile: Float32
     excess: Float32
 
-    def scores(self, distances: Array, at: tuple[int, int] | slice = slice(None)) -> Float32:  # noqa: B008
+    def scores(self, distances: Array, at: tuple[int, int] | slice = slice(None)) -> Float32:
         scores: Float32 = 1 + np.float32(STEP) * (distances - self.quartile[at]) / self.excess[at]
         return scores
 

@@ -1,9 +1,13 @@
 """The one place that sets numba's options."""
 
+import logging
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
+
+from srpm.kernels.caching import LOCATORS
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -14,10 +18,35 @@ FAST_MATH = {"contract", "reassoc", "arcp", "afn", "nsz"}
 def kernel(function: Function) -> Function:
     """Compile a serial, cached function that releases the GIL."""
     compiler = numba.njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
-    return cast(Function, compiler(function))
+    # The setting is global, and other users of numba in this process keep theirs.
+    theirs, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, LOCATORS
+    try:
+        return cast(Function, compiler(function))
+    finally:
+        numba.config.CACHE_LOCATOR_CLASSES = theirs
 
 
 def inline(function: Function) -> Function:
     """Compile a small helper into its callers, so that their loops still vectorise."""
     compiler = numba.njit(forceinline=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
     return cast(Function, compiler(function))
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says once why the first run is slow."""
+
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.announced and module.startswith(("srpm.", "monitor.")):
+            self.announced = True
+            logging.getLogger("srpm").warning(
+                "Compiling kernels. Later runs load them from a cache."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -11,16 +11,19 @@ PRESENT = 1e-12
 
 
 @kernel
-def bound_residuals(residuals: Float32, squares: Float32, reach: float, cap: float) -> None:
-    """Shorten each site's residual to at most `reach`, and put its energy in the last row.
+def bound_residuals(
+    residuals: Float32, squares: Float32, reach: float, cap: float, unrest: float = 1.0
+) -> None:
+    """Divide variances by `unrest`, cut residuals to `reach`, and put energies in the last row.
 
     Energy is the mean square over channels, at most `cap`. An invalid site gets zeros.
     """
     channels = len(residuals) - 1
-    reach_squared, most, share = np.float32(reach**2), np.float32(cap), np.float32(1 / channels)
+    reach_squared, most = np.float32(reach**2), np.float32(cap)
+    least, share = np.float32(reach**2 * unrest), np.float32(1 / (channels * unrest))
     energy = residuals[channels]
     for i in range(squares.size):
-        energy[i] = np.sqrt(reach_squared / max(squares[i], reach_squared))
+        energy[i] = np.sqrt(reach_squared / max(squares[i], least))
     for channel in range(channels):
         residual = residuals[channel]
         for i in range(squares.size):

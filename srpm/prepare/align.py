@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import fft
 
-from srpm.prepare.landmarks import agreement, choose_landmarks, refine, visibility
-from srpm.prepare.warp import STILL, Motion, warp
 from srpm.arrays import Float32
 from srpm.kernels.pyramid import halve
+from srpm.prepare.landmarks import agreement, choose_landmarks, refine, visibility
+from srpm.prepare.warp import STILL, Motion, warp
 
 SMALLEST_LEVEL = 24  # Pixels along the shorter side.
 NEGLIGIBLE = 0.1  # Of the noise's variance, on the strongest edges. Not worth resampling for.
@@ -68,6 +68,22 @@ class Aligner:
             elif match < 0.25 * self.usual_agreement:
                 motion = STILL
         return self._simplify(motion), match
+
+    def repeats(self, plane: Float32) -> bool:
+        """Whether a frame that lines up matches about as well when moved some way off."""
+        planes = _pyramid(plane, self.finest + 1)
+        starts = [
+            reach * cmath.exp(1j * reach) for reach in np.linspace(0.06, 0.2, 24) * min(plane.shape)
+        ]
+        tracked = [self._track(planes, Motion(shift=start), self.finest) for start in starts]
+        far = 0.04 * min(plane.shape)
+        return (
+            sum(
+                match > 0.95 * self.usual_agreement and abs(motion.shift) > far
+                for motion, match in tracked
+            )
+            > 3
+        )
 
     def _track(
         self, planes: list[Float32], start: Motion, coarsest: int, steps: int = 8
@@ -159,6 +175,10 @@ def learn_aligner(planes: Sequence[Float32]) -> Aligner | None:
     if found is None:
         return None
     aligner, motions = found
+    # A weave in motion lines up with itself a thread further on, but its flaws do not.
+    travels = np.quantile([abs(motion.shift) for motion in motions], 0.75) > 1
+    if travels and aligner.repeats(warp(judges[0][None], motions[0])[0]):
+        return None
     return replace(
         aligner,
         farthest=max(FARTHEST * side, 2 * float(np.quantile([abs(m.shift) for m in motions], 0.9))),

@@ -14,6 +14,7 @@ import numpy as np
 from srpm.arrays import Float32, Float64
 from srpm.kernels.jit import kernel
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
+from srpm.kernels.quantile import rough_quantile
 
 MOST_CELLS = 600
 GAIN_LIMIT = 4.0  # A frame darker or brighter than this is no longer the same scene in other light.
@@ -55,19 +56,6 @@ def _misfits(design: Float32, target: Float32, terms: Float64, scale: Float32) -
 
 
 @kernel
-def _median(values: Float32) -> float:
-    """By bisection on the logarithm: within 1%, and much quicker than sorting."""
-    low, high = 1e-12, 1e12
-    for _ in range(13):
-        middle = np.float32(np.sqrt(low * high))
-        below = 0
-        for i in range(values.size):
-            below += values[i] < middle
-        low, high = (middle, high) if 2 * below < values.size else (low, middle)
-    return high
-
-
-@kernel
 def _fit_robustly(
     design: Float32, target: Float32, scale: Float32, terms: Float64, rounds: int
 ) -> float:
@@ -75,7 +63,8 @@ def _fit_robustly(
     weights = np.empty_like(target)
     for _ in range(rounds):
         misfits = _misfits(design, target, terms, scale)
-        reach = np.float32(1 / (6 * _median(misfits)))
+        # The lower quartile is still of unchanged cells when a defect covers many.
+        reach = np.float32(1 / (12 * rough_quantile(misfits, 0.25)))
         for i in range(weights.size):
             weights[i] = (
                 max(np.float32(1) - (misfits[i] * reach) ** 2, np.float32(0)) * scale[i]
@@ -84,7 +73,7 @@ def _fit_robustly(
         # On a flat scene offset and gain look alike. Light is the likelier cause.
         matrix[0, 0] *= 1.002
         terms[: len(design)] = solve_symmetric(matrix, vector)
-    return _median(_misfits(design, target, terms, scale))
+    return rough_quantile(_misfits(design, target, terms, scale), 0.5)
 
 
 @kernel
@@ -104,8 +93,8 @@ def _fit_light(cells: Float32, designs: Float32, scales: Float32, ceiling: float
         if count < 4 * TERMS:
             continue
         design, target, scale = design[:, :count].copy(), target[:count], scale[:count]
-        terms[channel, 1] = _median(ratios[:count])
-        plain = _fit_robustly(design[:PLAIN_TERMS], target, scale, terms[channel], 3)
+        terms[channel, 1] = rough_quantile(ratios[:count], 0.5)
+        plain = _fit_robustly(design[:PLAIN_TERMS], target, scale, terms[channel], 4)
         shaded = terms[channel].copy()
         # Shading must explain most of the image better, not soak up one faint stain.
         if plain > 0.5 and _fit_robustly(design, target, scale, shaded, 3) < 0.8 * plain:

@@ -54,6 +54,11 @@ class Preparer:
     aligner: Aligner | None = None
     light: LightCorrector | None = None
 
+    @property
+    def ceiling(self) -> float:
+        """The value at which the sensor saturates, if that is known."""
+        return self.light.ceiling if self.light else np.inf
+
     def prepare(self, planes: Float32) -> Prepared:
         """From `binned_planes`, which may be overwritten."""
         motion = STILL if self.aligner is None else self.aligner.locate(grey(planes))

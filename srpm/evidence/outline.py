@@ -1,0 +1,119 @@
+"""From scores to each site's log odds of a move: how far a change reaches.
+
+Scores say whether something changed, but their windows overhang it. Three rules draw its outline,
+each as a margin that is positive inside, and a site takes the widest margin that any gives it:
+
+- broad: most sites around it are high, where the windows over it are out of control;
+- sharp: it is very high itself, in a small window that is far out of control;
+- faint: it lies within half the peak of a signed mean, at the scale where that scores best.
+
+The odds are bounded, which tempers the likelihood: a site cannot overrule all its neighbours.
+Amplitudes are logarithms, relative to what 1 in-control site in 100 exceeds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from srpm.arrays import Float32
+from srpm.evidence.calibrated import Sight
+from srpm.evidence.maps import halved, highest, resized
+from srpm.evidence.weighing import Outline
+from srpm.kernels.neighbourhood import blur, dilate, erode
+
+# Sites open to the broad rule at the first score, and to the other two at the second.
+OPENING_SCORE, CERTAIN_SCORE = 1.25, 1.5
+# Log odds are this many times the margin. Below the second a site is settled; the third is the most.
+ODDS_PER_MARGIN, SETTLED, MOST_ODDS = np.float32(16), np.float32(-4), np.float32(8)
+RAISED, STRONG = np.log(np.float32([0.4, 1.5]))
+SHARE_OF_CHANGE, SHARE_OF_PEAK = np.float32(0.4), np.float32(0.55)
+OUTSIDE = np.float32(-1)
+
+
+class Vote(NamedTuple):
+    """How the broad rule treats one kind of view."""
+
+    least: float  # The amplitude from which a site votes for a move.
+    trim: int  # Sites taken off the edge, which the lens has blurred.
+    reach: int
+    majority: float  # The mean vote needed. Votes run from −1 to ½.
+
+
+CHANNEL_VOTE = Vote(least=float(np.log(0.8)), trim=1, reach=2, majority=0.2)
+TEXTURE_VOTE = Vote(least=float(np.log(1.5)), trim=0, reach=1, majority=0.3)
+
+
+def outline(sights: list[Sight]) -> Outline:
+    """The first sight is of the frame's own channels. Much of the work is at half size."""
+    own = sights[0]
+    grid, half = own.found.pyramid.grid, own.found.pyramid.grids[0]
+    scores = np.maximum.reduce([resized(highest(sight.scores), half) for sight in sights])
+    gate = 4 * (scores - np.float32(OPENING_SCORE))
+    fine = np.minimum(_broad(own.amplitude, CHANNEL_VOTE), resized(gate, grid))
+
+    # Texture reaches past an edge, so it counts only where the channels are raised too.
+    level = blur(halved(own.amplitude), 1)
+    coarse = np.full(half, OUTSIDE)
+    for sight in sights[1:]:
+        coarse = np.maximum(coarse, _broad(resized(sight.amplitude, half), TEXTURE_VOTE))
+    coarse = np.minimum(np.minimum(coarse, gate), level - RAISED)
+
+    alone = dilate(halved(fine), 3) <= 0
+    for sight in sights:
+        if sight.amplitude.shape == grid:
+            fine = _with_sharp(fine, sight, alone)
+
+    found = np.maximum(_halved_by_most(fine), coarse)
+    strong = np.minimum(found, dilate(level, 1) - STRONG)
+    coarse = np.maximum(coarse, _faint(own, 0, strong))
+    if max(found.max(), coarse.max()) <= 0:
+        # Whatever raised the score is to be shown, though only texture or energy saw it.
+        best = max(sights, key=lambda sight: sight.peak_scores.max())
+        kind = int(best.peak_scores.max(axis=1).argmax())
+        coarse = resized(_faint(best, kind, np.zeros_like(best.scores[0])), half)
+
+    odds = np.minimum(ODDS_PER_MARGIN * np.maximum(fine, resized(coarse, grid)), MOST_ODDS)
+    odds = np.where(odds < SETTLED, np.float32(-np.inf), odds)
+    odds[own.found.residuals[-1] == 0] = np.nan
+    return Outline(odds, resized(scores, grid))
+
+
+def _halved_by_most(values: Float32) -> Float32:
+    return np.ascontiguousarray(dilate(values, 1)[::2, ::2, ::2])
+
+
+def _broad(amplitude: Float32, vote: Vote) -> Float32:
+    """A site must pass the noise and a fair share of the change nearby, which leaves out its halo."""
+    change = blur(dilate(blur(halved(halved(amplitude)), 2), 3), 1)
+    needed = np.maximum(change + np.log(SHARE_OF_CHANGE), np.float32(vote.least))
+    filled = erode(dilate(amplitude, 2), 2 + vote.trim)
+    filled -= resized(needed, amplitude.shape)
+    return blur(np.clip(filled, -1, 0.5, out=filled), vote.reach) - np.float32(vote.majority)
+
+
+def _with_sharp(margin: Float32, sight: Sight, allowed: Float32) -> Float32:
+    support = 4 * (highest(sight.scores[:2]) - np.float32(CERTAIN_SCORE))
+    support = np.where(allowed, support, OUTSIDE)
+    if support.max() <= 0:
+        return margin
+    needed = np.maximum(dilate(sight.amplitude, 2) + np.log(SHARE_OF_PEAK), STRONG)
+    return np.maximum(margin, np.minimum(sight.amplitude - needed, resized(support, margin.shape)))
+
+
+def _faint(sight: Sight, kind: int, explained: Float32) -> Float32:
+    """A window near an `explained` site, or near a finer window that scores more, overhangs it."""
+    tails = sight.calibrated.tails
+    rival = np.where(explained > 0, np.float32(np.inf), np.float32(0))
+    margins = []
+    for level, distances in enumerate(each[kind] for each in sight.distances):
+        rival = _halved_by_most(rival) if level else rival
+        if sight.peak_scores[kind, level] > CERTAIN_SCORE:
+            peak = dilate(distances, 2)
+            score = tails.scores(peak, (kind, level))
+            inside = distances / (peak + np.float32(1e-6)) - SHARE_OF_PEAK
+            inside = np.minimum(inside, score - np.float32(CERTAIN_SCORE))
+            margins.append(np.where(score > dilate(rival, 2), 2 * inside, OUTSIDE))
+            rival = np.maximum(rival, tails.scores(distances, (kind, level)))
+        else:
+            margins.append(np.full_like(distances, OUTSIDE))
+    return highest(margins)
