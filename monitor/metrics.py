@@ -55,6 +55,7 @@ DESCRIPTIONS = {
     "alerts_by_kind_total": "Alerts raised, by kind.",
     "open_alerts": "Alerts that have not cleared.",
     "unacknowledged_alerts": "Open alerts that nobody has acknowledged.",
+    "unacknowledged_alert_id": "The alert of a kind to look at: an open one, else the newest.",
     "last_alert_id": "The newest alert's id, or 0.",
     "last_alert_acknowledged": "1 if the newest alert has been acknowledged.",
     "last_alert_timestamp_seconds": "When the newest alert was raised, or 0.",
@@ -182,6 +183,9 @@ def _alerts(summary: Summary) -> Iterator[Sample]:
     yield from _counts("open_alerts", "kind", KINDS, _by_kind(opened))
     unseen = [alert for alert in opened if not alert.acknowledged_at]
     yield from _counts("unacknowledged_alerts", "kind", KINDS, _by_kind(unseen))
+    for alert in {each.kind: each for each in (*summary.recent_alerts[::-1], *unseen)}.values():
+        if not alert.acknowledged_at:
+            yield "unacknowledged_alert_id", {"kind": alert.kind}, alert.id
     yield "last_alert_id", {}, last.id if last else 0
     yield "last_alert_acknowledged", {}, bool(last and last.acknowledged_at)
     yield "last_alert_timestamp_seconds", {}, _timestamp(last.raised_at if last else None)

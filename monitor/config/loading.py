@@ -13,7 +13,11 @@ from monitor.config.models import Config, StreamConfig
 from monitor.config.yaml_file import read_yaml
 from monitor.errors import UserError
 
-ENVIRONMENT = {"database": "SRPM_DATABASE_URL", "token": "SRPM_TOKEN"}
+ENVIRONMENT = {
+    "database": "SRPM_DATABASE_URL",
+    "token": "SRPM_TOKEN",
+    "public_url": "SRPM_PUBLIC_URL",
+}
 PATH_SETTINGS = ("state", "folder", "baseline", "ignore_mask")
 MOST_PROBLEMS_SHOWN = 10
 _DAEMON_SETTINGS = [*Config.model_fields, "defaults"]

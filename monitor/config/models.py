@@ -2,9 +2,11 @@
 
 import ipaddress
 import os
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, ConfigDict, Field, SecretStr, model_validator
 
@@ -23,6 +25,12 @@ def check_name(name: str) -> str:
     if not 0 < len(name) <= 200 or not name.isprintable() or name != name.strip():
         raise ValueError("a name has 1 to 200 printable characters and no space at either end")
     return name
+
+
+def _check_origin(url: str) -> str:
+    if not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?/?", url.lower(), re.ASCII):
+        raise ValueError("must look like https://name or http://name:9477, with no path")
+    return url.lower().removesuffix("/")
 
 
 def _name_of_folder(values: dict[str, Any]) -> str:
@@ -106,6 +114,8 @@ class Config(Settings):
     host: str = Field(default="127.0.0.1", pattern=r"^[A-Za-z0-9.:_%-]{1,253}$")
     port: int = Field(default=9477, ge=0, le=65535)
     token: SecretStr | None = None
+    # Where people open the pages, if by a proxy or a name of its own. Alerts link there.
+    public_url: Annotated[str, AfterValidator(_check_origin)] | None = None
     threads: int | None = Field(default=None, ge=1, le=1024)
     scheduler: str | None = None
     standby: bool | None = None
@@ -122,6 +132,8 @@ class Config(Settings):
             raise ValueError(f"token needs at least {SHORTEST_TOKEN} ASCII characters, no spaces")
         if not token and not is_loopback(self.host):
             raise ValueError(f"listening on {self.host} needs a token: set SRPM_TOKEN or token")
+        if not token and self.public_url and not is_loopback(urlsplit(self.public_url).hostname):
+            raise ValueError(f"pages at {self.public_url} need a token: set SRPM_TOKEN or token")
         return self
 
     @property
@@ -141,8 +153,8 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def is_loopback(host: str) -> bool:
+def is_loopback(host: str | None) -> bool:
     try:
-        return ipaddress.ip_address(host).is_loopback
+        return ipaddress.ip_address(host or "").is_loopback
     except ValueError:
         return host == "localhost"

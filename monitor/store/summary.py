@@ -15,6 +15,7 @@ from monitor.store.tables import Record
 HEARTBEAT_SECONDS = 3
 # A psi from further back than this many frames no longer describes the stream.
 LOOK_BACK = 100
+RECENT_ALERTS = 20
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,16 @@ class Summary:
     latest: Record | None  # The last frame in stream order.
     scored: Record | None  # The last one that has a psi.
     open_alerts: Sequence[Record]
-    last_alert: Record | None
+    recent_alerts: Sequence[Record]  # Newest first.
     request: Record | None  # A baseline that is yet to be learned.
 
     def total(self, what: str) -> dict[str, int]:
         """Counts since the stream began: `frames` by status, `rejections` or `alerts` by kind."""
         return dict(self.stream.totals.get(what, {}))
+
+    @property
+    def last_alert(self) -> Record | None:
+        return next(iter(self.recent_alerts), None)
 
     @property
     def running(self) -> bool:
@@ -57,6 +62,6 @@ def summarise(connection: Connection, stream: Record) -> Summary:
         latest,
         scored,
         open_alerts(connection, stream.id),
-        next(iter(recent_alerts(connection, stream.id, 1)), None),
+        recent_alerts(connection, stream.id, RECENT_ALERTS),
         pending_request(connection, stream.id),
     )
