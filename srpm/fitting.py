@@ -12,6 +12,7 @@ from srpm.clusters import fit_clusters
 from srpm.evidence.calibrate import Calibration, Passes
 from srpm.evidence.grain import RING_REACH, learn_grain
 from srpm.evidence.pair.model import PairEvidence
+from srpm.evidence.pair.preparer import PairPreparer
 from srpm.evidence.tails import MOST_LEFT_OUT, gross_outliers
 from srpm.evidence.views import Channels, Gradients, View
 from srpm.lazy import Mapped, map_in_order, spread
@@ -84,9 +85,11 @@ class Fitting:
         self._shape = frames[0].shape
         sample = [self._frame(index) for index in spread(range(len(frames)), PREPARER_FRAMES)]
         self._preparer = learn_preparer(sample, options, ignore)
-        self._floor = _quantisation(sample[0]) / self._preparer.geometry.binning
+        self._floor = quantisation(sample[0]) / self._preparer.geometry.binning
         del sample
         self.left_out = self._unaligned()
+        if not self._kept and len(frames) < FEWEST_FRAMES:  # Too plain to match even itself.
+            self._preparer, self.left_out = replace(self._preparer, aligner=None), {}
         if not self._kept:
             raise BaselineError("no frame lines up with the others")
         self._calibration = self._calibrate(options) if len(self._kept) >= FEWEST_FRAMES else None
@@ -96,12 +99,13 @@ class Fitting:
         samples = self._samples()
         self.typical = median_frame(samples)
         clusters = fit_clusters(np.stack(samples), floor=self._floor, seed=seed)
-        evidence = (
-            self._calibration.evidence()
-            if self._calibration
-            else PairEvidence(self.typical, self._floor)
-        )
-        self.reference = Reference(self._preparer, evidence, clusters, -1)
+        if self._calibration:
+            self.reference = Reference(self._preparer, self._calibration.evidence(), clusters, -1)
+        else:
+            evidence = PairEvidence(self.typical, self._floor)
+            self.reference = Reference(
+                PairPreparer.of(self._preparer, evidence), evidence, clusters, -1
+            )
 
     def held_out(self) -> Iterator[HeldOut]:
         if self._calibration is None:
@@ -167,7 +171,7 @@ class Fitting:
         return np.compress(gross, self._kept).tolist() if gross.mean() <= MOST_LEFT_OUT else []
 
 
-def _quantisation(pixels: Array) -> Array:
+def quantisation(pixels: Array) -> Array:
     """Each channel's least deviation: half the step between its values, or next to nothing."""
     floors = []
     for channel in np.moveaxis(pixels, -1, 0):

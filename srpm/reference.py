@@ -9,6 +9,7 @@ from srpm.arrays import Array, Float32
 from srpm.clusters import Clusters
 from srpm.evidence.model import BaselineEvidence
 from srpm.evidence.pair.model import PairEvidence
+from srpm.evidence.pair.preparer import PairPreparer
 from srpm.moves import FEWEST_ROUNDS, Moves, sample_moves
 from srpm.prepare.planes import binned_planes, channels_last
 from srpm.prepare.preparer import Prepared, Preparer
@@ -19,7 +20,7 @@ from srpm.result import ChangeMap, Result
 class Reference:
     """What `fit` learned of the in-control frames."""
 
-    preparer: Preparer
+    preparer: Preparer | PairPreparer
     evidence: BaselineEvidence | PairEvidence
     clusters: Clusters
     channel_axis: int | None

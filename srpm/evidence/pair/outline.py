@@ -1,0 +1,131 @@
+"""From the sizes of a pair's differences to each site's log odds.
+
+Windows say whether something changed. The outline then runs where the difference falls to half the
+change's own strength, at the finest smoothing that shows the change clearly: site by site for a
+strong one, and in wide windows for a faint one. Where the evidence is short of overwhelming, a
+place must also reach half the strength of the scene's other changes.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from srpm.arrays import Bools, Float32
+from srpm.evidence.pair.noise import HALVINGS, Noise, Sizes
+from srpm.kernels.neighbourhood import blur, dilate
+from srpm.kernels.pyramid import enlarge, halve, smooth
+
+# Scores. Noise alone peaks at about 1 and hardly ever reaches LIMIT.
+GATE, LIMIT = 1.2, 1.5
+LOWEST_GATE, OVERWHELMING = 0.6, 3.0
+# In a changed scene the gate is lowered while noise would make under this share of what passes.
+FALSE_SHARE = 0.02
+# No outline runs where noise alone would reach with more than this chance.
+CHANCE = 0.02
+# Deviations above that at which a change is clear, and what each step of smoothing costs.
+CLEAR, SMOOTHING_COST = 4.0, 0.6
+SLOPE, SETTLED = 16.0, -6.0  # Log odds at the change's full strength, and of a plain stay.
+
+
+@dataclass(frozen=True)
+class Extent:
+    """What the whole scene says of its changes."""
+
+    gate: float
+    strengths: list[float]  # At each smoothing.
+
+
+class _Smoothing(NamedTuple):
+    size: Float32
+    level: int  # How often its grid was halved.
+    least: np.float32
+    weight: Float32  # Towards a change's strength. Its core counts for more than its fringe.
+
+
+def significance(noise: Noise, sizes: Sizes) -> Float32:
+    """For each site, the highest score of the windows over it."""
+    *finer, highest = (
+        window / np.float32(spread.size_at(noise.chance))
+        for spread, window in zip(noise.windows, sizes.windows, strict=True)
+    )
+    for scores in finer[::-1]:
+        highest = np.maximum(scores, _enlarged(highest, 1))
+    return highest * sizes.valid
+
+
+def learn_extent(noise: Noise, sizes: Sizes, scores: Float32) -> Extent:
+    strengths = []
+    for size, level, least, weight in _smoothings(noise, sizes):
+        sure = (_halved(scores, level) > LIMIT) & (size > least) & (weight > 0)
+        logs = np.log(size[sure])
+        strengths.append(float(np.exp(np.average(logs, weights=weight[sure]))) if logs.size else 0)
+    gate = GATE
+    if scores.max() > LIMIT and not noise.slack.ragged:
+        valid = np.count_nonzero(sizes.valid)
+        for lower in np.linspace(GATE, LOWEST_GATE, 13).tolist():
+            false = sum(
+                each.chance_of(lower * each.size_at(noise.chance)) for each in noise.windows
+            )
+            if false * valid > FALSE_SHARE * np.count_nonzero(scores > lower):
+                break
+            gate = lower
+    return Extent(gate, strengths)
+
+
+def log_odds(noise: Noise, extent: Extent, sizes: Sizes, scores: Float32) -> Float32:
+    passed = _halved((scores > extent.gate).astype(np.float32), 2) > 0
+    support = _enlarged(dilate(passed.astype(np.float32), 1), 2) > 0.5
+    nearby = dilate(_halved(dilate(scores, 2), HALVINGS), 1)
+    trust = np.clip(nearby - np.float32(OVERWHELMING - 1), 0, 1)
+    total, weights = np.full_like(scores, -1e-20), np.full_like(scores, 1e-20)
+    for step, smoothing in enumerate(_smoothings(noise, sizes)):
+        size, level, least, _ = smoothing
+        strength = _local_strength(smoothing, support)
+        strength += (1 - trust) * np.maximum(np.float32(extent.strengths[step]) - strength, 0)
+        threshold = _enlarged(np.maximum(strength / 2, least), HALVINGS - level)
+        # Noise that happens to pass `least` lies about a fifth above it.
+        clarity = np.clip(strength - np.float32(1.2) * least, 0, CLEAR) * SMOOTHING_COST**step
+        weight = _enlarged(clarity**4, HALVINGS)
+        total += weight * _enlarged(np.minimum(size / threshold - 1, 1), level)
+        weights += weight
+    odds: Float32 = total / weights * np.float32(SLOPE)
+    odds[~support | (odds < SETTLED)] = -np.inf
+    odds[~sizes.valid] = np.nan
+    return odds
+
+
+def _smoothings(noise: Noise, sizes: Sizes) -> Iterator[_Smoothing]:
+    if not noise.slack.ragged:
+        # A lone spike has no say in a strength: its weight comes from the bounded window around it.
+        window = sizes.windows[0]
+        weight = np.square(window) * (window > noise.windows[0].size_at(CHANCE))
+        sites = (sizes.sites + smooth(sizes.sites[None])[0]) / 2
+        yield _Smoothing(sites, 0, np.float32(noise.site.size_at(CHANCE)), weight)
+    for level, (size, spread) in enumerate(zip(sizes.windows, noise.windows, strict=True)):
+        yield _Smoothing(size, level, np.float32(spread.size_at(CHANCE)), np.square(size))
+
+
+def _local_strength(smoothing: _Smoothing, support: Bools) -> Float32:
+    """On the coarsest grid: the weighted geometric mean of the sizes that stand out nearby."""
+    size, level, least, weight = smoothing
+    weight = weight * ((size > least) & (_halved(support.astype(np.float32), level) > 0.5))
+    total, share = (
+        blur(_halved(each, HALVINGS - level), 2)
+        for each in (weight * np.log(np.maximum(size, least)), weight)
+    )
+    return np.exp(total / np.maximum(share, np.float32(1e-12)))
+
+
+def _enlarged(values: Float32, halvings: int) -> Float32:
+    for _ in range(halvings):
+        depth, rows, columns = values.shape
+        values = enlarge(values[None], (2 * depth if depth > 1 else 1, 2 * rows, 2 * columns))[0]
+    return values
+
+
+def _halved(values: Float32, halvings: int) -> Float32:
+    for _ in range(halvings):
+        values = halve(values[None])[0]
+    return values

@@ -1,0 +1,37 @@
+"""Preparing frames for a reference that is too short to say whether it can be aligned with."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from srpm.arrays import Float32
+from srpm.evidence.pair.likeness import are_related
+from srpm.evidence.pair.model import PairEvidence
+from srpm.prepare.preparer import AlignmentError, Prepared, Preparer
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairPreparer(Preparer):
+    """A blank wall or open water has no landmarks, and one picture does not tell that.
+
+    So a frame that cannot be aligned is taken as it comes, unless it shows another scene.
+    """
+
+    evidence: PairEvidence
+
+    @classmethod
+    def of(cls, preparer: Preparer, evidence: PairEvidence) -> Self:
+        steps = {field.name: getattr(preparer, field.name) for field in fields(preparer)}
+        return cls(**steps, evidence=evidence)
+
+    def prepare(self, planes: Float32) -> Prepared:
+        try:
+            return super().prepare(planes)
+        except AlignmentError:
+            frame = replace(self, aligner=None).prepare(planes)
+            template = self.evidence.template
+            seen = np.isfinite(template[0] + frame.planes[0])
+            if not are_related(template, frame.planes, seen, self.evidence.floor):
+                raise
+            return frame
