@@ -65,7 +65,7 @@ def with_absolute_paths(values: Mapping[str, Any], base: Path) -> dict[str, Any]
     """The settings that have a value, with paths taken from `base`."""
     present = {name: value for name, value in values.items() if value is not None}
     for name in PATH_SETTINGS:
-        if isinstance(present.get(name), str | int | Path):
+        if isinstance(present.get(name), str | Path):
             present[name] = _absolute(name, str(present[name]), base)
     return present
 

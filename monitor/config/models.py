@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ConfigDict, Field, SecretStr, model_validator
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from monitor.charts import ChartSettings
 from monitor.images import ReadSettings
 from monitor.settings import AnalysisSettings, Settings
 
 MOST_STREAMS = 1000
-MOST_BASELINE_FRAMES = 100_000
+MOST_BASELINE_FRAMES = 30_000
 SHORTEST_TOKEN = 16
 
 Group = TypeVar("Group", bound=Settings)
@@ -44,8 +44,6 @@ Seconds = Annotated[float, Field(ge=0, le=10**9)]
 
 class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
     """One stream. None stands for the preset's default."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     folder: Path
     name: Name = Field(default_factory=_name_of_folder)

@@ -21,6 +21,8 @@ _PLAIN_FORMS = {
     "float": r"[0-9](\.[0-9]+)?[eE]\+?[0-9]{1,2}",  # So that 1e4 can be a count.
     "merge": r"<<",
 }
+# Their values are text even when they look like numbers.
+_TEXT_KEYS = ("name", "folder", "baseline", "ignore_mask", "state", "token")
 _KNOWN_TAGS = {_TAG + name for name in (*_PLAIN_FORMS, "str", "seq", "map")}
 
 
@@ -80,6 +82,9 @@ def _check(node: yaml.Node, sizes: dict[int, int]) -> int:
     if isinstance(node, yaml.MappingNode):
         _check_keys([key for key, _ in node.value])
         children = [value for _, value in node.value]
+        for key, value in node.value:
+            if key.value in _TEXT_KEYS and value.tag in (_TAG + "int", _TAG + "float"):
+                value.tag = _TAG + "str"
     size = sizes[id(node)] = 1 + sum(_check(child, sizes) for child in children)
     if size > MOST_VALUES:
         raise _problem(node, f"more than {MOST_VALUES:,} values")

@@ -1,94 +1,37 @@
 """Jobs on Dask workers. Only bytes travel, so the workers need neither folder nor database."""
 
 import faulthandler
+import hashlib
 import logging
 import threading
 import time
 import weakref
 from concurrent.futures import CancelledError
-from typing import Any
+from contextlib import suppress
+
+from distributed import Client, Worker, WorkerPlugin, get_worker
 
 from monitor.daemon.jobs import Job, Outcome, perform
 from monitor.errors import UserError
 from monitor.images import ReadSettings, Source
 from monitor.pipeline import Baseline
 
-# Unless `threads` says otherwise, this many jobs may be on the cluster at once.
-JOBS_AT_ONCE = 32
 CONNECT_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
 
-class Cluster:
-    """While the scheduler or its workers are away, jobs wait and `problem` says why."""
+class _Holder(WorkerPlugin):
+    """Keeps a baseline on every worker, present and future.
 
-    def __init__(self, address: str) -> None:
-        try:
-            import distributed
-        except ImportError:
-            raise UserError("scheduler needs: pip install 'srpm-monitor[dask]'") from None
-        self._dask = distributed
-        self._address = address
-        self._lock = threading.Lock()
-        self._client: Any = None
-        self._sent: dict[int, Any] = {}  # By the id of a baseline, while that lives.
-        self.problem: str | None = None
-        try:
-            self._connected()
-        except (OSError, ValueError) as error:
-            raise UserError(f"cannot reach the Dask scheduler at {address}: {error}") from None
+    As a task's input it would travel again and again, since Dask drops replicas that lie idle.
+    """
 
-    def perform(self, job: Job) -> Outcome:
-        """Raises what the job raised, or KilledWorker once it has taken down several workers."""
-        while True:
-            try:
-                return self._try(job)
-            except (OSError, CancelledError, self._dask.client.ClosedClientError) as error:
-                self.problem = f"cannot use the Dask scheduler at {self._address}"
-                log.warning("%s: %s", self.problem, error)
-                time.sleep(1)
+    def __init__(self, model: bytes) -> None:
+        self.model = model
 
-    def close(self) -> None:
-        self._client.close(timeout=CONNECT_SECONDS)
-
-    def _try(self, job: Job) -> Outcome:
-        with self._lock:
-            client = self._connected()
-            baseline = self._on_cluster(job.baseline)
-        # The Source is a dataclass, which Dask would take apart in search of futures.
-        call = _Call(job.source, job.reading, job.timeout)
-        future = client.submit(call, baseline, pure=False, key=None)
-        while not future.done():
-            try:
-                future.exception(timeout=CONNECT_SECONDS)
-            except TimeoutError:
-                self.problem = None if client.nthreads() else "the Dask cluster has no workers"
-        self.problem = None
-        outcome: Outcome = future.result()
-        return outcome
-
-    def _connected(self) -> Any:
-        if self._client is None or self._client.status != "running":
-            if self._client:
-                self.close()
-            self._sent.clear()
-            self._client = self._dask.Client(
-                self._address, timeout=CONNECT_SECONDS, set_as_default=False
-            )
-        return self._client
-
-    def _on_cluster(self, baseline: Baseline | None) -> Any:
-        """A task, unlike scattered data, is run again if the only worker that holds it dies."""
-        assert baseline
-        key = id(baseline)
-        if key not in self._sent:
-            weakref.finalize(baseline, self._sent.pop, key, None)
-        if key not in self._sent or self._sent[key].status in ("cancelled", "error"):
-            self._sent[key] = self._client.submit(
-                Baseline.from_bytes, baseline.to_bytes(), pure=False
-            )
-        return self._sent[key]
+    def setup(self, worker: Worker) -> None:
+        self.baseline, self.model = Baseline.from_bytes(self.model), b""
 
 
 class _Call:
@@ -96,10 +39,14 @@ class _Call:
 
     __name__ = "frame"
 
-    def __init__(self, source: Source, reading: ReadSettings, timeout: float) -> None:
-        self.source, self.reading, self.timeout = source, reading, timeout
+    def __init__(self, source: Source, reading: ReadSettings, holder: str, timeout: float) -> None:
+        self.source, self.reading, self.holder, self.timeout = source, reading, holder, timeout
 
-    def __call__(self, baseline: Baseline) -> Outcome:
+    def __call__(self) -> Outcome | None:
+        """None if this worker lacks the baseline."""
+        baseline = getattr(get_worker().plugins.get(self.holder), "baseline", None)
+        if baseline is None:
+            return None
         # A thread cannot be stopped, so a hang ends the worker, and its nanny starts another.
         alarm = threading.Timer(
             self.timeout, faulthandler.dump_traceback_later, [0.1], {"exit": True}
@@ -109,3 +56,90 @@ class _Call:
             return perform(self.source, self.reading, baseline)
         finally:
             alarm.cancel()
+
+
+class Cluster:
+    """While the scheduler or its workers are away, jobs wait and `problem` says why."""
+
+    def __init__(self, address: str) -> None:
+        self.problem: str | None = None
+        self._address = address
+        self._lock = threading.Lock()
+        self._holders: dict[str, weakref.ref[Baseline]] = {}
+        self._closed = False
+        try:
+            self._client = self._connect()
+        except (OSError, ValueError) as error:
+            raise UserError(f"cannot reach the Dask scheduler at {address}: {error}") from None
+
+    def perform(self, job: Job) -> Outcome:
+        """Raises what the job raised, or KilledWorker once it has taken down several workers."""
+        while not self._closed:
+            try:
+                if outcome := self._try(job):
+                    return outcome
+            except (OSError, CancelledError) as error:
+                self._note(f"cannot use the Dask cluster at {self._address}: {error}")
+            time.sleep(1)
+        raise CancelledError
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(OSError):
+            for name in list(self._holders):
+                self._release(name)
+            self._client.close(timeout=CONNECT_SECONDS)
+
+    def _connect(self) -> Client:
+        return Client(self._address, timeout=CONNECT_SECONDS, set_as_default=False)
+
+    def _note(self, problem: str | None) -> None:
+        if problem and not self.problem and not self._closed:
+            log.error("holding frames back: %s", problem)
+        self.problem = problem
+
+    def _try(self, job: Job) -> Outcome | None:
+        assert job.baseline
+        with self._lock:
+            try:
+                if self._client.status != "running" and not self._closed:
+                    self._client.close(timeout=CONNECT_SECONDS)
+                    self._client, self._holders = self._connect(), {}
+                client, holder = self._client, self._holder_of(job.baseline)
+                future = client.submit(
+                    _Call(job.source, job.reading, holder, job.timeout), pure=False
+                )
+            except Exception as error:  # Such as a worker without this package: no frame's fault.
+                raise OSError(repr(error)) from error
+        while not future.done():
+            try:
+                future.exception(timeout=CONNECT_SECONDS)
+            except TimeoutError:
+                self._note(None if client.nthreads() else "the Dask cluster has no workers")
+        outcome: Outcome | None = future.result()
+        if outcome is None:
+            with self._lock:
+                self._holders.pop(holder, None)
+        self._note(None if outcome else "a Dask worker lacks the baseline")
+        return outcome
+
+    def _holder_of(self, baseline: Baseline) -> str:
+        for name, held in list(self._holders.items()):
+            if held() is baseline:
+                return name
+            if held() is None:
+                self._release(name)
+        model = baseline.to_bytes()
+        # By content, so that a daemon which was killed leaves no second copy behind.
+        name = f"srpm-baseline-{hashlib.sha256(model).hexdigest()[:32]}"
+        while name in self._holders:  # Another stream has the same baseline.
+            name += "+"
+        self._client.register_plugin(_Holder(model), name=name)
+        self._holders[name] = weakref.ref(baseline)
+        return name
+
+    def _release(self, name: str) -> None:
+        del self._holders[name]
+        with suppress(ValueError, KeyError, OSError):
+            if self._client.status == "running":
+                self._client.unregister_worker_plugin(name)

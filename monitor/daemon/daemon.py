@@ -11,10 +11,9 @@ from prometheus_client import CollectorRegistry
 
 from monitor.config import Config
 from monitor.config.folders import path_problems
-from monitor.daemon.cluster import JOBS_AT_ONCE, Cluster
 from monitor.daemon.services import Services
 from monitor.daemon.stream import Stream
-from monitor.daemon.workers import Workers
+from monitor.daemon.workers import Remote, Workers
 from monitor.errors import UserError
 from monitor.metrics import Health, StreamCollector, stage_histogram
 from monitor.store import streams as stored
@@ -25,6 +24,8 @@ from monitor.store.summary import HEARTBEAT_SECONDS
 
 TICK_SECONDS = 0.05
 STOP_SECONDS = 20
+# Unless `threads` says otherwise, this many frames may be on a Dask cluster at once.
+CLUSTER_JOBS = 32
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class Daemon:
         self.store = Store(database_url(config.state, config.database_url))
         self.registry = CollectorRegistry()
         self._streams: list[Stream] = []
-        self._cluster: Cluster | None = None
+        self._cluster: Remote | None = None
         self._store_up = True
         self._stop_asked = False
         self._exits = ExitStack()
@@ -137,9 +138,8 @@ class Daemon:
         exits.callback(locks.release_all)
         threads = config.thread_count
         if config.scheduler:
-            self._cluster = Cluster(config.scheduler)
-            exits.callback(self._cluster.close)
-            threads = config.threads or JOBS_AT_ONCE
+            self._cluster = _open_cluster(config.scheduler)
+            threads = config.threads or CLUSTER_JOBS
         workers = Workers(threads, config.state / "working", self._cluster)
         exits.callback(workers.close)
         stage_seconds = stage_histogram(self.registry, [each.name for each in config.streams])
@@ -188,4 +188,15 @@ class Daemon:
         for stream in self._streams:
             if stream.thread.is_alive():
                 stream.thread.join(max(deadline - time.monotonic(), 0))
+        # Learning in the background ends at its next report of progress.
+        if self._services.learning.acquire(timeout=max(deadline - time.monotonic(), 0)):
+            self._services.learning.release()
         self._beat(leaving=True)
+
+
+def _open_cluster(address: str) -> Remote:
+    try:
+        from monitor.daemon.cluster import Cluster
+    except ImportError:
+        raise UserError("scheduler needs: pip install 'srpm-monitor[dask]'") from None
+    return Cluster(address)

@@ -2,6 +2,7 @@
 
 import faulthandler
 import pickle
+import signal
 import subprocess
 import sys
 
@@ -25,6 +26,8 @@ def perform_isolated(job: Job) -> Outcome:
         child = None
     if child is None or b"Timeout (" in child.stderr:
         return crashed(f"it took over {job.timeout:g} s, twice; see timeout_seconds")
+    if child.returncode == -signal.SIGTERM:  # The whole service is being stopped.
+        raise OSError("a worker was told to stop")
     if child.returncode < 0:
         return crashed(f"it crashed its worker (signal {-child.returncode})")
     if child.returncode or not child.stdout:

@@ -71,6 +71,10 @@ class Recorder:
             or sum(arrival.size for arrival in self.arrivals) >= BATCH_BYTES
         )
 
+    @property
+    def in_alarm(self) -> bool:
+        return bool(self._charting and self._charting.state.episodes)
+
     def add_repeat(self, arrival: Arrival, digest: str | None) -> None:
         """A file that was touched, but holds what was recorded before."""
         if not self.arrivals:

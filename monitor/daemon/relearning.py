@@ -3,14 +3,18 @@
 import threading
 from concurrent.futures import Future
 
-from monitor.config import StreamConfig
 from monitor.daemon.baselining import Baselining, ask_for_adaptation
 from monitor.daemon.learning import Material, material_from_frames
 from monitor.daemon.recorder import Recorder
 from monitor.errors import UserError
+from monitor.ingest.folder import Folder
 from monitor.store import baselines
 from monitor.store.baselines import NewBaseline
+from monitor.store.blobs import copy_shelf
+from monitor.store.columns import disk_path
 from monitor.store.database import Store, StoreError
+from monitor.store.frames import recorded_files
+from monitor.store.sources import PastFrames
 from monitor.store.tables import Record
 
 
@@ -18,12 +22,13 @@ class Relearning:
     def __init__(
         self,
         store: Store,
-        config: StreamConfig,
+        folder: Folder,
         baselining: Baselining,
         recorder: Recorder,
         activated_after: int,
     ) -> None:
-        self._store, self._config, self._baselining = store, config, baselining
+        self._store, self._folder, self._baselining = store, folder, baselining
+        self._config = folder.config
         self._recorder, self._lease = recorder, recorder.lease
         self._adapted_after = activated_after
         self._counted_at: tuple[int, int] | None = None
@@ -43,19 +48,37 @@ class Relearning:
     def _start_if_due(self) -> None:
         recorder = self._recorder
         with self._store.reading() as connection:
-            request = recorder.request = baselines.pending_request(
-                connection, self._lease.stream_id
-            )
-            rows = []
-            if request and self._counted_at != (request.id, recorder.last_number):
-                self._counted_at = (request.id, recorder.last_number)
-                rows = baselines.requested_frames(connection, request)
+            request = baselines.pending_request(connection, self._lease.stream_id)
+        recorder.request = request
         if request is None:
             self._adapt_if_due()
-        elif len(rows) >= request.fewest_frames:
+            return
+        has_news = self._counted_at != (request.id, recorder.last_number)
+        if not has_news or (request.in_control_only and recorder.in_alarm):
+            return
+        self._counted_at = (request.id, recorder.last_number)
+        frames = self._available_frames(request)
+        if len(frames) >= request.fewest_frames:
             self._request_in_hand, self._learned, recorder.request = request, Future(), None
-            work = (material_from_frames(request.origin, rows), self._learned)
+            work = (material_from_frames(request.origin, frames), self._learned)
             threading.Thread(target=self._learn, args=work, name="learn", daemon=True).start()
+
+    def _available_frames(self, request: Record) -> list[Record]:
+        """Frames from before the request have no copy, and may since have been overwritten."""
+        with self._store.reading() as connection:
+            frames = baselines.requested_frames(connection, request)
+            if len(frames) < request.fewest_frames:
+                return []
+            copies = copy_shelf(request.stream_id).names(connection)
+            files = recorded_files(
+                connection,
+                request.stream_id,
+                [each.path for each in frames if each.digest not in copies],
+            )
+        on_disk = {
+            file.digest for file in files.values() if self._folder.look(disk_path(file.path))
+        }
+        return [frame for frame in frames if frame.digest in copies or frame.digest in on_disk]
 
     def _adapt_if_due(self) -> None:
         every, stream_id = self._config.adapt_every, self._lease.stream_id
@@ -70,6 +93,10 @@ class Relearning:
 
     def _learn(self, material: Material, future: Future[NewBaseline | UserError]) -> None:
         try:
+            past = PastFrames(
+                self._store, self._lease.stream_id, self._folder.root, self._folder.reading
+            )
+            past.keep_copies(material.candidates)
             future.set_result(self._baselining.learn(material)[0])
         except Exception as error:
             if isinstance(error, UserError) and not isinstance(error, StoreError):

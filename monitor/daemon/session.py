@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from monitor.charts import ChartSettings, ChartState, Limits, carry_over, set_limits, start
+from monitor.config.folders import folder_problem
 from monitor.daemon.baselining import Baselining, has_enough_frames
 from monitor.daemon.charting import Charting, ChartingByAcquisition
 from monitor.daemon.conveyor import Conveyor
@@ -13,6 +14,7 @@ from monitor.daemon.recorder import Recorder
 from monitor.daemon.relearning import Relearning
 from monitor.daemon.services import Services
 from monitor.daemon.upkeep import Retention, Silence
+from monitor.errors import UserError
 from monitor.ingest.watcher import Watcher
 from monitor.logs import stream_log
 from monitor.pipeline import Baseline
@@ -43,7 +45,7 @@ class Session:
         self._charting = self._open_charts(stream, baseline) if baseline else None
         self._recorder = recorder = Recorder(store, config, stream, self._charting)
         self._conveyor = Conveyor(services, watcher.inbox, recorder, baseline, wake.set)
-        self._relearning = Relearning(store, config, baselining, recorder, stream.activated_after)
+        self._relearning = Relearning(store, folder, baselining, recorder, stream.activated_after)
         self._retention = Retention(store, folder, recorder)
         self._silence = Silence(store, folder, recorder)
 
@@ -103,6 +105,8 @@ class Session:
     def _do_chores(self, last_time: bool) -> None:
         if not self._services.locks.holds(self._recorder.lease.stream_id):
             raise LeaseEndedError
+        if self._services.once and (problem := folder_problem(self._config.folder)):
+            raise UserError(problem)
         self._relearning.poll(wait=self._services.once)
         if self._charting:
             self._retention.poll(force=last_time)

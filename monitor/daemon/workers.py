@@ -18,6 +18,7 @@ from monitor.daemon.jobs import Job, Outcome, perform
 
 # One death may be a coincidence, such as a power cut.
 DEATHS_BEFORE_ISOLATION = 2
+CLOSE_SECONDS = 3
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,11 @@ log = logging.getLogger(__name__)
 class Remote(Protocol):
     """Other machines to do the jobs, which keep their own time limits."""
 
+    problem: str | None
+
     def perform(self, job: Job) -> Outcome: ...
+
+    def close(self) -> None: ...
 
 
 @dataclass(eq=False)
@@ -47,6 +52,8 @@ class Workers:
         self._remote = remote
         self._tasks: queue.SimpleQueue[_Task | None] = queue.SimpleQueue()
         self._deadlines: dict[_Task, float] = {}
+        self._hired: list[threading.Thread] = []
+        self._isolation = threading.Lock()  # One process at a time, as each holds a baseline.
         for _ in range(threads):
             self._hire()
 
@@ -65,11 +72,18 @@ class Workers:
                 self._hire()
 
     def close(self) -> None:
-        for _ in range(self.threads):
+        """Let the jobs in hand finish, unless they take long."""
+        if self._remote:
+            self._remote.close()
+        for _ in self._hired:
             self._tasks.put(None)
+        deadline = time.monotonic() + CLOSE_SECONDS
+        for thread in self._hired:
+            thread.join(max(deadline - time.monotonic(), 0))
 
     def _hire(self) -> None:
-        threading.Thread(target=self._work, name="worker", daemon=True).start()
+        self._hired.append(threading.Thread(target=self._work, name="worker", daemon=True))
+        self._hired[-1].start()
 
     def _work(self) -> None:
         while (task := self._tasks.get()) and self._serve(task):
@@ -90,10 +104,13 @@ class Workers:
     def _outcome(self, task: _Task) -> Outcome:
         job = task.job
         if self._remote and job.baseline:
-            with suppress(Exception):
+            try:
                 return self._remote.perform(job)
-            log.warning("the cluster failed on %s; trying it here", job.source.name)
-            return perform_isolated(job)
+            except Exception as error:
+                if task.future.cancelled():
+                    raise InvalidStateError from error
+                log.warning("the cluster failed on %s (%r); trying it here", job.source.name, error)
+            return self._isolated(job)
         with self._noted(job) as deaths:
             if not task.suspect and deaths < DEATHS_BEFORE_ISOLATION:
                 self._deadlines[task] = time.monotonic() + job.timeout
@@ -103,6 +120,10 @@ class Workers:
                     log.exception("failed on %s; trying it on its own", job.source.name)
                 finally:
                     self._deadlines.pop(task, None)
+            return self._isolated(job)
+
+    def _isolated(self, job: Job) -> Outcome:
+        with self._isolation:
             return perform_isolated(job)
 
     @contextmanager

@@ -4,7 +4,8 @@ import heapq
 import itertools
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from monitor.errors import FrameRejectedError
@@ -18,6 +19,8 @@ from monitor.logs import stream_log
 WAVE_SECONDS = 2.0
 # Even a complete file waits this long, for neighbours that were written out of order.
 BRIEF_SECONDS = 0.3
+# One of this many last names, if it comes back, begins a new wave: a counter has wrapped.
+RECENT_NAMES = 1024
 
 
 class Inbox:
@@ -40,16 +43,17 @@ class Inbox:
         self._waiting: dict[str, list[Arrival]] = {}
         self._count = 0
         self._out: set[str] = set()
+        self._recent: OrderedDict[str, None] = OrderedDict()
         self._serials = itertools.count()
         self._wave, self._wave_began = 1, clock()
 
     def __len__(self) -> int:
         return self._count + len(self._out)
 
-    def offer(self, sightings: Iterable[tuple[Sighting, datetime | None]], at_start: bool) -> None:
+    def offer(self, sightings: Sequence[tuple[Sighting, datetime | None]], at_start: bool) -> None:
         """Add files as one wave. Those there at the start go first, and count as already aged."""
         with self._lock:
-            self._turn_wave()
+            self._turn_wave(force=any(each.name in self._recent for each, _ in sightings))
             for sighting, acquired in sightings:
                 age = max(time.time() - sighting.changed, 0.0) if at_start else 0.0
                 self._note(sighting, acquired, 0 if at_start else self._wave, age)
@@ -91,6 +95,9 @@ class Inbox:
     def done(self, arrival: Arrival) -> None:
         with self._lock:
             self._out.discard(arrival.name)
+            self._recent[arrival.name] = None
+            if len(self._recent) > RECENT_NAMES:
+                self._recent.popitem(last=False)
 
     def put_back(self, arrival: Arrival) -> None:
         with self._lock:

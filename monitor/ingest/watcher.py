@@ -110,13 +110,16 @@ class Watcher(events.FileSystemEventHandler):
             self.inbox.offer([(sighting, self.folder.acquired(name))], at_start=False)
             self._wake()
         if closed and sighting.size and not self.folder.has_companions:
-            source = None
-            if self.inbox.held_bytes + sighting.size <= MOST_HELD_BYTES:
-                with suppress(OSError, FrameRejectedError):
-                    source = self.folder.load(name)
-            if self.folder.look(name) == sighting:
-                finished = renamed or self.folder.proves_complete(name)
-                self.inbox.offer_closed(sighting, source, finished)
+            self._read_at_once(sighting, finished=renamed or self.folder.proves_complete(name))
+
+    def _read_at_once(self, sighting: Sighting, finished: bool) -> None:
+        source = None
+        has_room = self.inbox.held_bytes + sighting.size <= MOST_HELD_BYTES
+        if has_room and (finished or not self.folder.ends_in_zeros(sighting.name)):
+            with suppress(OSError, FrameRejectedError):
+                source = self.folder.load(sighting.name)
+        if self.folder.look(sighting.name) == sighting:
+            self.inbox.offer_closed(sighting, source, finished)
 
     def _is_due(self, sighting: Sighting) -> bool:
         """A scene that lacks a file waits for it, out of everyone's way."""

@@ -1,5 +1,6 @@
 """The bytes of past frames: from a stored copy, or else from the folder if they are unchanged."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,3 +44,14 @@ class PastFrames:
         with self.store.reading() as connection:
             copy = copy_shelf(self.stream_id).get(connection, digest)
         return source_from_bytes(copy) if copy else None
+
+    def keep_copies(self, frames: Iterable[tuple[str, str | None]]) -> None:
+        """Of these paths and digests, so that deleting a file cannot break off the learning."""
+        shelf = copy_shelf(self.stream_id)
+        with self.store.reading() as connection:
+            kept = shelf.names(connection)
+        for path, digest in frames:
+            source = None if digest in kept else self.source(path, digest)
+            if source and len(copy := source_to_bytes(source)) <= LARGEST_COPY:
+                with self.store.writing() as connection:
+                    shelf.put(connection, source.digest, copy)

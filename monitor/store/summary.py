@@ -47,7 +47,8 @@ class Summary:
             return "alarm"
         if self.stream.baseline_version is None:
             return "learning"
-        return "in control" if self.latest and self.latest.status == "scored" else "unknown"
+        is_judged = self.latest and self.latest.status == "scored" and not self.stream.problem
+        return "in control" if is_judged else "unknown"
 
 
 def summarise(connection: Connection, stream: Record) -> Summary:
