@@ -44,10 +44,11 @@ def plot_clusters(axes: "Axes", fitted: Fitted, image: ArrayLike | None = None) 
     ellipses = EllipseCollection(
         widths, heights, angles, units="xy", offsets=knots, offset_transform=axes.transData
     )
-    ellipses.set(facecolor="none", edgecolor="tab:orange", linewidth=0.7)
+    # Small clusters gather stray pixels from far and wide, and would hide the rest.
+    sizes = location.kappa / location.kappa.max(initial=1.0)
+    ellipses.set(facecolor="none", edgecolor="tab:orange", linewidth=0.8, alpha=0.1 + 0.9 * sizes)
     axes.add_collection(ellipses)
-    areas = 2 + 24 * location.kappa / location.kappa.max(initial=1.0)
-    axes.scatter(knots[:, 0], knots[:, 1], s=areas, color="tab:red", linewidths=0)
+    axes.scatter(knots[:, 0], knots[:, 1], s=2 + 24 * sizes, color="tab:red", linewidths=0)
     axes.set(title=f"{len(knots)} clusters: knots and bandwidths", aspect="equal")
 
 

@@ -30,6 +30,8 @@ def sample_ising(
         raise ValueError(f"field must have one to three axes, none empty, not shape {odds.shape}")
     if not np.isfinite(odds).all():
         raise ValueError("field must be finite")
+    if max_sweeps is not None and max_sweeps < 1:
+        raise ValueError(f"max_sweeps must be at least 1, not {max_sweeps}")
     if max_sweeps is None:
         max_sweeps = int(np.clip(MOST_UPDATES // odds.size, *SWEEP_LIMITS))
 

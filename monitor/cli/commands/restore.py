@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from monitor.images import Image, ReadSettings
     from srpm.arrays import Array
 
-# Values, counting each channel. Sampling takes about 150 bytes for each pixel of one channel.
-MOST_VALUES = 80_000_000
+# Sampling a channel takes about 170 bytes a pixel, and each value about 40 more.
+MOST_PIXELS, MOST_VALUES = 25_000_000, 80_000_000
 KEEPS_FLOATS = (".tif", ".tiff", ".npy")
 
 
@@ -93,10 +93,9 @@ def _read(source: Path, reading: "ReadSettings") -> "Image":
         image = read_image(source, reading)
     except UserError as error:
         raise UserError(f"{source}: {error}") from error
-    if image.values.size > MOST_VALUES:
-        raise UserError(
-            f"{source}: restore takes up to {MOST_VALUES:,} values, not {image.values.size:,}"
-        )
+    if image.values[..., 0].size > MOST_PIXELS or image.values.size > MOST_VALUES:
+        limits = f"{MOST_PIXELS:,} pixels and {MOST_VALUES:,} values"
+        raise UserError(f"{source}: too large; restore takes up to {limits}")
     if image.valid is not None and not image.valid.any():
         raise UserError(f"{source}: no pixel is valid")
     return image
@@ -125,6 +124,10 @@ def _stored(values: "Array", image: "Image", path: Path, scale: tuple[float, flo
     kind, suffix = image.values.dtype, path.suffix.lower()
     if suffix in KEEPS_FLOATS and (kind.kind == "f" or image.valid is not None):
         return values.astype(np.result_type(kind, np.float32))
-    if suffix in KEEPS_FLOATS or kind == np.uint8 or (kind == np.uint16 and suffix == ".png"):
+    if (
+        suffix in KEEPS_FLOATS
+        or kind == np.uint8
+        or (kind == np.uint16 and suffix in (".png", ".pgm"))
+    ):
         return np.asarray(np.rint(np.nan_to_num(values)), kind)
     return (values - scale[0]) / scale[1]
