@@ -14,6 +14,7 @@ from monitor.errors import UserError
 from monitor.images import Image
 from monitor.observation import PhaseOne
 from monitor.scorers.camera import CameraScorer
+from monitor.scorers.ground import GroundScorer
 from monitor.scorers.learned import LearnedScorer
 from monitor.scorers.published import PublishedScorer
 from monitor.settings import AnalysisSettings
@@ -22,7 +23,7 @@ from srpm.cluster_rows import ClusterRow
 
 FORMAT_VERSION = 1
 
-Scorer = CameraScorer | LearnedScorer | PublishedScorer
+Scorer = CameraScorer | GroundScorer | LearnedScorer | PublishedScorer
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from srpm.arrays import Float32
+from srpm.arrays import Array, Float32
+
+# In `Observation.ground`: the code of a cell without change, and the score of one step above 0.
+UNCHANGED, SCORE_STEP = 1, 0.1
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Observation:
     # (channels, rows, columns). NaN where nothing is valid.
     places: Float32 | None = None
     light: float = 1.0  # The frame's brightness over the reference's, which was corrected away.
+    # For satellites, a byte for each cell of ground: 0 if unseen, UNCHANGED, or its change's score.
+    ground: Array | None = None
 
 
 @dataclass(frozen=True)

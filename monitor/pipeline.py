@@ -1,4 +1,4 @@
-"""Learning a baseline and scoring a frame. `compare`, the daemon and the benchmarks all call these."""
+"""Learning a baseline and scoring a frame. `compare` and the daemon both call these."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -10,10 +10,12 @@ from monitor.errors import UserError
 from monitor.images import Image
 from monitor.prepare.screening import screen
 from monitor.scorers.camera import CameraScorer
+from monitor.scorers.ground import GroundScorer
+from monitor.scorers.ground_dates import check_baseline_size
 from monitor.scorers.learned import LearnedScorer
 from monitor.scorers.lesson import Lesson
 from monitor.scorers.published import PublishedScorer
-from monitor.settings import AnalysisSettings
+from monitor.settings import GROUND_PRESETS, AnalysisSettings
 from srpm.fitting import BaselineError
 from srpm.lazy import Mapped
 
@@ -25,6 +27,8 @@ def _scorer_for(settings: AnalysisSettings) -> type[Scorer]:
         if settings.preset != "camera":
             raise UserError(f"learned features go with the camera preset, not {settings.preset}")
         return LearnedScorer
+    if settings.preset in GROUND_PRESETS:
+        return GroundScorer
     return PublishedScorer if settings.preset == "published" else CameraScorer
 
 
@@ -39,6 +43,8 @@ def learn(
 
     They are read several times and never held together, so `frames` may decode on access.
     """
+    if len(frames) and _scorer_for(settings) is GroundScorer:
+        check_baseline_size(frames[0].values.shape, len(frames), settings)
     left_out = screen(frames, settings, threads)
     kept = [index for index in range(len(frames)) if index not in left_out]
     if not kept:

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 Preset = Literal["camera", "satellite", "radar", "published"]
+GROUND_PRESETS = ("satellite", "radar")
 
 # Left, top, width and height, in the reference's pixels.
 Box = tuple[int, int, int, int]

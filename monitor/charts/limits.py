@@ -7,6 +7,7 @@ from pydantic import Field
 from monitor.charts.chart import Calibration, Chart, Stored
 from monitor.charts.faults import FaultLimits
 from monitor.charts.paper_rule import PaperRule
+from monitor.charts.persistence import PersistenceChart
 from monitor.charts.places import PlacesChart
 from monitor.charts.psi import PsiChart
 from monitor.charts.settings import ChartSettings
@@ -14,7 +15,7 @@ from monitor.charts.shewhart import ScoreChart
 from monitor.observation import Observation, PhaseOne
 from monitor.settings import Preset
 
-AnyChart = ScoreChart | PlacesChart | PsiChart | PaperRule
+AnyChart = ScoreChart | PlacesChart | PsiChart | PersistenceChart | PaperRule
 
 
 class Limits(Stored):
@@ -44,6 +45,8 @@ def set_limits(phase_one: PhaseOne, settings: ChartSettings, preset: Preset) -> 
     calibration = Calibration(phase_one, settings, preset)
     budget = settings.budget(preset)
     kinds: list[type[Chart]] = [kind for kind in get_args(AnyChart) if kind.applies(calibration)]
+    if PersistenceChart in kinds:  # The others would alert on the haze of a single date.
+        kinds = [kind for kind in kinds if kind in (PersistenceChart, PaperRule)]
     total = sum(kind.weight for kind in kinds) or 1.0
     rates = {kind: kind.weight / total / budget for kind in kinds}
     charts = tuple(chart for kind in kinds for chart in kind.calibrate(calibration, rates[kind]))

@@ -2,6 +2,7 @@
 
 import json
 import struct
+import zlib
 from collections.abc import Sequence
 from dataclasses import astuple
 from itertools import accumulate, pairwise
@@ -43,11 +44,18 @@ def observation_to_bytes(observation: Observation) -> bytes:
         "places": None if places is None else places.shape,
         "light": observation.light,
     }
-    return pack(header, [] if places is None else [places.astype("<f4").tobytes()])
+    blobs = [] if places is None else [places.astype("<f4").tobytes()]
+    if observation.ground is not None:
+        header["ground"] = observation.ground.shape
+        blobs.append(zlib.compress(observation.ground.tobytes(), 1))
+    return pack(header, blobs)
 
 
 def observation_from_bytes(data: bytes) -> Observation:
     header, blobs = unpack(data)
+    ground = None
+    if "ground" in header:
+        ground = np.frombuffer(zlib.decompress(blobs.pop()), np.uint8).reshape(header["ground"])
     return Observation(
         whole=header["whole"] and _reading(*header["whole"]),
         vitals=header["vitals"] and Vitals(*header["vitals"]),
@@ -56,6 +64,7 @@ def observation_from_bytes(data: bytes) -> Observation:
         regions={name: _reading(*fields) for name, fields in header["regions"].items()},
         places=np.frombuffer(blobs[0], "<f4").reshape(header["places"]).copy() if blobs else None,
         light=header["light"],
+        ground=ground,
     )
 
 

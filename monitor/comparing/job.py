@@ -2,19 +2,25 @@
 
 import heapq
 import os.path
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from monitor.analysis import Analysis
-from monitor.charts import ChartSettings, is_different, set_limits
+from monitor.charts import ChartSettings, Limits, is_different, set_limits
 from monitor.cli.progress import progress_bar
 from monitor.cli.terminal import tell
 from monitor.comparing.lines import HEADING, json_line, table_line
 from monitor.comparing.maps import map_names, write_maps
+from monitor.comparing.scenes import compare_scene, is_tiled, open_reference
 from monitor.errors import FrameRejectedError, UserError
 from monitor.images import ReadSettings, list_frames, read_image
 from monitor.pipeline import Baseline, analyse, learn
-from monitor.settings import AnalysisSettings
+from monitor.prepare.looks import Pixels
+from monitor.scorers.ground import GroundScorer
+from monitor.settings import GROUND_PRESETS, AnalysisSettings
 from srpm.lazy import Mapped, map_in_order
 
 MOST_PLOTTED = 6
@@ -46,27 +52,57 @@ def run_job(job: Job, outputs: Outputs) -> bool:
         from monitor.comparing.plot import check_plot_path
 
         check_plot_path(outputs.plot, [*references, *paths])
-    baseline = _learn(job, references)
-    limits = set_limits(baseline.phase_one, job.charts, job.analysis.preset)
-    for note in limits.notes if len(references) > 1 else ():
-        tell(note)
+    with ExitStack() as stack:
+        baseline = None
+        if job.analysis.preset in GROUND_PRESETS and job.analysis.features == "auto":
+            baseline = open_reference(references, job.reading, job.analysis, job.threads, stack)
+        baseline = baseline or _learn(job, references)
+        limits = set_limits(baseline.phase_one, job.charts, job.analysis.preset)
+        for note in limits.notes if len(references) > 1 else ():
+            tell(note)
+        return _report(job, outputs, baseline, limits, paths, stems)
 
-    def score(index: int) -> Analysis | UserError:
+
+def _report(
+    job: Job,
+    outputs: Outputs,
+    baseline: Baseline,
+    limits: Limits,
+    paths: list[Path],
+    stems: list[Path] | None,
+) -> bool:
+    # The threads go to the tiles of a large scene, and otherwise to the images.
+    tiled = is_tiled(baseline)
+
+    def score(progress: Callable[[float], None], index: int) -> Analysis | UserError:
+        def advance(share: float) -> None:
+            if tiled:
+                progress((index + share) / len(paths))
+
+        image: Pixels
         try:
-            image = read_image(paths[index], job.reading)
-            analysis = analyse(baseline, image)
-            if stems:
-                write_maps(stems[index], image, analysis)
+            if isinstance(baseline.scorer, GroundScorer):
+                threads = job.threads if tiled else 1
+                analysis, image = compare_scene(
+                    baseline.scorer, paths[index], job.reading, job.analysis, threads, advance
+                )
+            else:
+                image = read_image(paths[index], job.reading)
+                analysis = analyse(baseline, image)
         except FrameRejectedError as error:
             return error
+        if stems:
+            write_maps(stems[index], image, analysis)
         return analysis
 
     all_done, highest = True, list[tuple[float, int, Analysis]]()
     if not outputs.as_json:
         print(HEADING)
     with progress_bar("Comparing") as progress:
-        for index, outcome in enumerate(map_in_order(score, range(len(paths)), job.threads)):
-            progress(index / len(paths))
+        threads = 1 if tiled else job.threads
+        outcomes = map_in_order(partial(score, progress), range(len(paths)), threads)
+        for index, outcome in enumerate(outcomes):
+            progress((index + 1) / len(paths))
             if isinstance(outcome, UserError):
                 tell(f"{paths[index]}: {outcome}")
                 all_done = False

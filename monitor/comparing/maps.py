@@ -1,11 +1,19 @@
 """The files that `--maps` writes for each image."""
 
+import json
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+
 from monitor.analysis import Analysis
+from monitor.cli.terminal import tell
 from monitor.errors import UserError
-from monitor.images import Image, write_map_png, write_probability_geotiff
+from monitor.images import probability_writer, regions_geojson, write_map_png
+from monitor.images.writing import replacing, to_bytes
+from monitor.prepare.looks import Pixels
+from monitor.scorers.ground_map import GroundMap
+from srpm.evidence.pair.tiled import tiles
 
 _SUFFIXES = (".png", ".tif", ".geojson")
 
@@ -39,11 +47,26 @@ def map_names(folder: Path, images: list[Path], references: list[Path]) -> list[
     return names
 
 
-def write_maps(stem: Path, image: Image, analysis: Analysis) -> None:
+def write_maps(stem: Path, image: Pixels, analysis: Analysis) -> None:
     """An image that could not be judged gets none: a black map would read as no change."""
-    if analysis.change_map is None:
+    change_map, grid = analysis.change_map, image.grid
+    if change_map is None:
         return
-    probability = analysis.change_map()
-    write_map_png(Path(f"{stem}.png"), probability)
-    if image.grid is not None:
-        write_probability_geotiff(Path(f"{stem}.tif"), probability, image.grid, nodata=image.nodata)
+    if grid is None:
+        write_map_png(Path(f"{stem}.png"), change_map())
+        return
+    read = change_map.reader() if isinstance(change_map, GroundMap) else change_map().__getitem__
+    levels = np.empty((grid.height, grid.width), np.uint8)
+    with probability_writer(Path(f"{stem}.tif"), grid, image.nodata) as writer:
+        for window in tiles(grid.height, grid.width):
+            probability = read(window)
+            writer.write(*window, probability)
+            levels[window] = to_bytes(probability)
+    write_map_png(Path(f"{stem}.png"), levels)
+    try:
+        regions = regions_geojson(levels, grid)
+    except UserError as error:
+        tell(f"{stem}.geojson is not written: {error}")
+        return
+    with replacing(Path(f"{stem}.geojson")) as file:
+        file.write(json.dumps(regions).encode())

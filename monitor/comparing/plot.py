@@ -11,9 +11,10 @@ from matplotlib.patches import Rectangle
 from monitor.analysis import Analysis
 from monitor.cli.terminal import printable
 from monitor.errors import UserError
-from monitor.images import ReadSettings, display_limits, preview, read_image
+from monitor.images import ReadSettings, display_limits, open_scene, preview
 from monitor.images.writing import replacing
 from monitor.pipeline import Baseline
+from monitor.scorers.ground_dates import THUMBNAIL, thumbnail
 from monitor.scorers.published import PublishedScorer
 from srpm import plots
 
@@ -49,7 +50,7 @@ def plot_comparisons(
             and baseline.scorer.reference.labels.ndim == 2
         ):
             plots.plot_clusters(row[0], baseline.scorer.reference)
-        row[1].imshow(preview(read_image(name, reading), limits))
+        _draw_frame(row[1], name, reading, limits)
         row[1].set_title(printable(name.name), parse_math=False)
         _draw_change(row[1], row[2], analysis)
         _draw_posterior(row[3], analysis)
@@ -59,10 +60,18 @@ def plot_comparisons(
         figure.savefig(file, format=path.suffix.lower()[1:], dpi=100)
 
 
+def _draw_frame(axes: Axes, path: Path, reading: ReadSettings, limits: tuple[float, float]) -> None:
+    with open_scene(path, reading) as scene:
+        picture = thumbnail(scene, 1) if len(scene.shape) == 3 else scene.read()
+    height, width = scene.shape[-3:-1]
+    axes.imshow(preview(picture, limits), extent=(-0.5, width - 0.5, height - 0.5, -0.5))
+
+
 def _draw_change(frame: Axes, axes: Axes, analysis: Analysis) -> None:
     assert analysis.change_map is not None
     probability = analysis.change_map()
-    flat = np.fmax.reduce(probability.reshape(-1, *probability.shape[-2:]))
+    step = -(-max(probability.shape) // THUMBNAIL)
+    flat = np.fmax.reduce(probability.reshape(-1, *probability.shape[-2:])[:, ::step, ::step])
     axes.figure.colorbar(axes.imshow(flat, vmin=0, vmax=1, cmap="magma"), shrink=0.7)
     axes.set_title("Probability of change")
     for region in analysis.changed_regions[:BOXES_SHOWN]:

@@ -16,28 +16,39 @@ _VERTEX_SPACING = 64
 def regions_geojson(
     probability: Array, grid: Grid, valid: Bools | None = None, threshold: float = 0.5
 ) -> dict[str, Any]:
-    """One feature for each patch above `threshold` whose pixels share edges, largest first."""
+    """One feature for each patch above `threshold` whose pixels share edges, largest first.
+
+    A map of bytes holds 255 × probability.
+    """
     from rasterio.features import shapes
     from rasterio.warp import transform_geom
     from scipy import ndimage
 
-    changed = probability > threshold if valid is None else (probability > threshold) & valid
+    certain = 255 if probability.dtype == np.uint8 else 1
+    changed = probability > threshold * certain
+    if valid is not None:
+        changed &= valid
     labels, count = ndimage.label(changed)
     if not count:
         return {"type": "FeatureCollection", "features": []}
     rows, columns = np.nonzero(changed)
     members = labels[changed] - 1
+    del labels  # Four bytes a pixel, which GDAL would copy.
     pixels = np.bincount(members)
     row, column, mean = (
         np.bincount(members, weights) / pixels
-        for weights in (rows + 0.5, columns + 0.5, probability[changed])
+        for weights in (rows + 0.5, columns + 0.5, probability[changed] / certain)
     )
     if np.isnan(
         reproject_points(grid.crs, LONGITUDE_LATITUDE, *to_ground(grid, row, column))
     ).any():
         raise UserError("GeoJSON needs longitude and latitude, and this grid has none")
     hectares = pixels * hectares_at(grid, row, column)
-    outlines = {int(label) - 1: shape["coordinates"] for shape, label in shapes(labels, changed)}
+    places, outlines = rows * grid.width + columns, {}
+    for shape, _ in shapes(changed.view(np.uint8), changed):
+        # An outline's first corner in reading order is that of one of its own pixels.
+        first = min(y * grid.width + x for x, y in shape["coordinates"][0])
+        outlines[members[places.searchsorted(int(first))]] = shape["coordinates"]
     order = np.argsort(-hectares, kind="stable")
     polygons = [
         {"type": "Polygon", "coordinates": [_on_ground(ring, grid) for ring in outlines[region]]}

@@ -42,7 +42,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_map_png(path: Path, probability: Array, valid: Bools | None = None) -> None:
     """255 × probability, and 0 where it is not known. A volume's slices go one below another."""
     if probability.dtype != np.uint8:
-        probability = _to_bytes(probability)
+        probability = to_bytes(probability)
     levels = probability if valid is None else probability * valid
     with replacing(path) as file:
         PIL.Image.fromarray(levels.reshape(-1, levels.shape[-1])).save(
@@ -83,7 +83,7 @@ def georeferencing(grid: Grid | None) -> dict[str, Any]:
     return {"crs": grid.crs, "transform": Affine(*grid.transform)} if grid else {}
 
 
-def _to_bytes(shares: Array) -> Array:
+def to_bytes(shares: Array) -> Array:
     scaled = np.nan_to_num(shares).clip(0, 1) * np.float32(255)
     return np.asarray(np.rint(scaled, out=scaled), np.uint8)
 
@@ -108,7 +108,7 @@ def _fits_pages(values: Array) -> bool:
 
 def _picture(values: Array, path: Path) -> Array:
     if values.dtype.kind in "fb":
-        values = _to_bytes(values)
+        values = to_bytes(values)
     deep_grey = values.dtype == np.uint16 and values.shape[-1] == 1
     fits = values.dtype == np.uint8 or (deep_grey and path.suffix.lower() in (".png", ".pgm"))
     if not fits or values.shape[-1] not in (1, 3):

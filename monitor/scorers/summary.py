@@ -72,7 +72,7 @@ def _reading(result: Result, window: Window) -> Reading | None:
     if not valid:
         return None
     peak = result.weighing.peak_in(window)
-    return Reading(float(np.nansum(inside)) / valid if result.psi else 0.0, peak.score, peak.place)
+    return Reading(float(np.nansum(inside, dtype=float)) / valid if result.psi else 0.0, peak.score, peak.place)
 
 
 def _changed_regions(result: Result, size: tuple[int, ...]) -> list[ChangedRegion]:
