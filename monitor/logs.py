@@ -2,11 +2,14 @@
 
 import json
 import logging
+import re
 import sys
 from datetime import UTC, datetime
 from typing import Any
 
 Log = logging.LoggerAdapter[logging.Logger]
+# Control characters, line separators, marks that reverse text, and bytes that were not UTF-8.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def stream_log(name: str) -> Log:
@@ -15,7 +18,7 @@ def stream_log(name: str) -> Log:
 
 def printable(text: str) -> str:
     """A file name cannot forge a line or drive the terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class _Text(logging.Formatter):

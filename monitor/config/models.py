@@ -12,7 +12,8 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from monitor.charts import ChartSettings
 from monitor.images import ReadSettings
-from monitor.settings import AnalysisSettings, Settings
+from monitor.logs import printable
+from monitor.settings import GROUND_PRESETS, AnalysisSettings, Settings
 
 MOST_STREAMS = 1000
 MOST_BASELINE_FRAMES = 30_000
@@ -22,8 +23,8 @@ Group = TypeVar("Group", bound=Settings)
 
 
 def check_name(name: str) -> str:
-    if not 0 < len(name) <= 200 or not name.isprintable() or name != name.strip():
-        raise ValueError("a name has 1 to 200 printable characters and no space at either end")
+    if not 0 < len(name) <= 200 or printable(name) != name or name != name.strip():
+        raise ValueError("a name is one line of 1 to 200 characters, with no space at either end")
     return name
 
 
@@ -34,8 +35,7 @@ def _check_origin(url: str) -> str:
 
 
 def _name_of_folder(values: dict[str, Any]) -> str:
-    name = os.fsencode(values.get("folder", Path()).name).decode(errors="backslashreplace")
-    return "".join(filter(str.isprintable, name))[:200].strip() or "stream"
+    return printable(values.get("folder", Path()).name)[:200].strip() or "stream"
 
 
 Name = Annotated[str, AfterValidator(check_name)]
@@ -71,7 +71,7 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
 
     @property
     def from_orbit(self) -> bool:
-        return self.preset in ("satellite", "radar")
+        return self.preset in GROUND_PRESETS
 
     @property
     def by_acquisition(self) -> bool:

@@ -44,7 +44,7 @@ def read_yaml(path: Path) -> Any:
     return parse_yaml(data, str(path))
 
 
-def parse_yaml(data: bytes | str, path: str) -> Any:
+def parse_yaml(data: bytes, path: str) -> Any:
     """`path` names the text in errors."""
     try:
         loader = _Loader(data)
@@ -55,14 +55,23 @@ def parse_yaml(data: bytes | str, path: str) -> Any:
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{path}{line}: {_explain(error)}") from None
+        raise UserError(_no_break_space(data, path) or f"{path}{line}: {_explain(error)}") from None
     except yaml.YAMLError:
         raise UserError(f"{path} is not a YAML file in UTF-8") from None
     except (RecursionError, ValueError, OverflowError, IndexError):
         raise UserError(f"{path} is nested too deeply or has a malformed value") from None
 
 
+def _no_break_space(data: bytes, path: str) -> str | None:
+    """Text pasted from a page has them. They cannot be seen, and YAML trips on a later line."""
+    before, found, _ = data.partition("\N{NO-BREAK SPACE}".encode())
+    line = before.count(b"\n") + 1
+    return f"{path}, line {line}: replace the no-break space by a space" if found else None
+
+
 def _explain(error: yaml.MarkedYAMLError) -> str:
+    if "'`'" in str(error.problem):
+        return "remove the backticks, which are Markdown and not YAML"
     if "'\\t'" in str(error.problem):
         return "YAML allows no tab here; use spaces"
     if "double-quoted" in str(error.context):

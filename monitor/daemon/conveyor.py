@@ -64,14 +64,15 @@ class Conveyor:
         """Take what is ready from the inbox. Refills are batched, since each costs a query."""
         taken: list[_Ticket] = []
         refill = len(self._tickets) <= 2 * self._room // 3
+        held = sum(ticket.arrival.size for ticket in self._tickets) if refill else 0
         while True:
-            held = sum(ticket.arrival.size for ticket in self._tickets)
             has_room = refill and len(self._tickets) < self._room and held < MOST_BYTES
             began = time.perf_counter()
             arrival = self._inbox.take(None if has_room else self._tickets[0].arrival)
             if arrival is None:
                 break
             self._observe("read", time.perf_counter() - began)
+            held += arrival.size
             taken.append(_Ticket(arrival))
             bisect.insort(self._tickets, taken[-1], key=lambda ticket: ticket.arrival.turn)
         if taken:

@@ -56,7 +56,7 @@ class Recorder:
         self._frames: list[dict[str, Any]] = []
         self._files: list[dict[str, Any]] = []
         self._copies: dict[str, bytes] = {}
-        self._opened = 0.0
+        self._opened, self._bytes = 0.0, 0
         self._may_be_silent = True
 
     @property
@@ -68,7 +68,7 @@ class Recorder:
             or bool(self._charting and self._charting.changes)
             or len(self.arrivals) >= BATCH_FRAMES
             or time.monotonic() - self._opened >= BATCH_SECONDS
-            or sum(arrival.size for arrival in self.arrivals) >= BATCH_BYTES
+            or self._bytes >= BATCH_BYTES
         )
 
     @property
@@ -78,7 +78,8 @@ class Recorder:
     def add_repeat(self, arrival: Arrival, digest: str | None) -> None:
         """A file that was touched, but holds what was recorded before."""
         if not self.arrivals:
-            self._opened = time.monotonic()
+            self._opened, self._bytes = time.monotonic(), 0
+        self._bytes += arrival.size
         self.arrivals.append(arrival)
         file = {"path": stored_path(arrival.name), "signature": arrival.signature, "digest": digest}
         self._files.append({"stream_id": self.lease.stream_id, "number": self.last_number, **file})

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, literal, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, literal, select, tuple_, update
 
 from monitor.errors import UserError
 from monitor.store.streams import upsert
@@ -14,6 +14,10 @@ Order = tuple[bytes, int]
 
 STATUSES = ("baseline", "scored", "unknown", "rejected")
 ORDER = tuple_(frames.c.position, frames.c.number)
+# Built once, since it runs for every few frames.
+_FILES_BY_PATH = select(files).where(
+    files.c.stream_id == bindparam("stream_id"), files.c.path.in_(bindparam("paths"))
+)
 
 
 def order_of(frame: Record) -> Order:
@@ -80,8 +84,8 @@ def change_frame(connection: Connection, stream_id: int, number: int, **values: 
 def recorded_files(
     connection: Connection, stream_id: int, paths: Collection[str]
 ) -> dict[str, Record]:
-    query = select(files).where(files.c.stream_id == stream_id, files.c.path.in_(paths))
-    return {file.path: file for file in connection.execute(query)}
+    found = connection.execute(_FILES_BY_PATH, {"stream_id": stream_id, "paths": list(paths)})
+    return {file.path: file for file in found}
 
 
 def record_files(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:

@@ -1,6 +1,7 @@
 """`replay`: compute an alert or past frames again, without touching the history."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -78,5 +79,5 @@ def _parse_changes(changes: list[str]) -> dict[str, Any]:
         name, equals, value = change.partition("=")
         if not equals:
             raise UserError(f"--set takes NAME=VALUE, not {change}")
-        values[name.strip().replace("-", "_")] = parse_yaml(value, f"--set {name}")
+        values[name.strip().replace("-", "_")] = parse_yaml(os.fsencode(value), f"--set {name}")
     return values | with_absolute_paths(values, Path.cwd())

@@ -55,7 +55,7 @@ def test_options_override_streams_which_override_defaults(load, tmp_path):
         ("events", "no", False),
         *(
             ("name", text, text)
-            for text in ("no", "010", "12:30", "1.10", "2024-01-01", "7", "1e4")
+            for text in ("no", "010", "12:30", "1.10", "2024-01-01", "7", "1e4", "👩\u200d🔧")
         ),
     ],
 )
@@ -84,6 +84,8 @@ def test_files_saved_on_windows(load, encoding):
         ("host: 0.0.0.0\nstreams: [{folder: a}]", "needs a token"),
         ("streams:\n\t- folder: a", "line 2: .*tab"),
         ("streams: !!python/object/apply:print []", "in quotes"),
+        ("port:\xa01\n\nstreams:\n- folder: a", "line 1: .*no-break space"),
+        ("```yaml\nport: 1", "backticks"),
         ("", "streams:"),
         pytest.param(BOMB, "more than 200,000 values", id="aliases"),
         pytest.param("[" * 5000, "nested too deeply", id="deep"),
