@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, BinaryIO
 
@@ -39,10 +39,15 @@ def export(
     after: int = 0,
 ) -> None:
     """One stream after another, each in stream order."""
-    fields = FIELDS[what]
+    write_rows(out, FIELDS[what], _batches(connection, what, streams, after), as_csv)
+
+
+def write_rows(
+    out: BinaryIO, fields: Sequence[str], batches: Iterable[Sequence[Sequence[Any]]], as_csv: bool
+) -> None:
     if as_csv:
         out.write(_csv([fields]))
-    for rows in _batches(connection, what, streams, after):
+    for rows in batches:
         if as_csv:
             out.write(_csv([[_cell(value) for value in row] for row in rows]))
         else:
