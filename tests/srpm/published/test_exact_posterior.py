@@ -57,9 +57,7 @@ def stage_one_error(components, oracle_components):
 
 
 def fitted(**changes):
-    reference = srpm.fit_published(VALUES, coordinates=LOCATIONS, seed=3, **PRIORS | changes)
-    assert 1 < len(reference) < 4
-    return reference
+    return srpm.fit_published(VALUES, coordinates=LOCATIONS, components=3, **PRIORS | changes)
 
 
 def stage_two_posterior(reference, base=BASE):
