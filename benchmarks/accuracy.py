@@ -111,7 +111,7 @@ def bottle(data, *options):
 
 
 def material(_):
-    """Scratches of 15 to 35 grey levels and stains 10 to 22% dark, in a texture of deviation 8 to 14."""
+    """Scratches of 15 to 35 grey levels, and stains that darken by 10 to 22%."""
     for kind in ("felt", "metal", "fabric"):
         random = np.random.default_rng(1)
         frames = moving_material(random, kind, 320)

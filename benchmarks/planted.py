@@ -49,7 +49,8 @@ def plant(random, frame, kind, size):
         ends = (tuple(point.astype(int).tolist()) for point in (start, end))
         mask = cv2.line(np.zeros(shape[:2], np.uint8), *ends, 1, int(random.integers(1, 3))) > 0
         changed = picture + np.where(picture[mask].mean() > 128, -1, 1) * random.uniform(30, 70)
-    cover = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 0.7)[..., None]  # The lens.
+    blur = 0.6 if kind == "scratch" else random.uniform(0.6, 1.6)  # Of lens, motion and codec.
+    cover = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), blur)[..., None]
     result = np.rint(picture + cover * (changed - picture)).clip(0, 255).astype(np.uint8)
     return result.reshape(frame.shape), mask
 

@@ -48,11 +48,12 @@ class Reference:
     def compare_prepared(self, frame: Prepared, seed: int = 0, sweeps: int | None = None) -> Result:
         weighing = self.evidence.weigh(frame.planes)
         valid = weighing.energy > 0
-        valid_share = np.count_nonzero(valid) / valid.size
+        count = int(np.count_nonzero(valid))
+        valid_share = count / self.preparer.watched_sites
         if weighing.outline is None:
             draws = np.full(sweeps or FEWEST_ROUNDS, 0.0 if valid_share else np.nan)
             stay = np.zeros(valid.shape, np.float32)
-            if valid_share < 1:
+            if count < valid.size:
                 stay[~valid] = np.nan
             moves = Moves(draws, stay, 0)
         else:

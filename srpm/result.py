@@ -58,5 +58,5 @@ class Result:
 
     @cached_property
     def change_map(self) -> Float32:
-        """Each pixel's probability of change, in the frame's own pixels. NaN if it was not judged."""
+        """Each pixel's probability of change, in the frame's own pixels. NaN if not judged."""
         return self.sites()

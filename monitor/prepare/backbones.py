@@ -24,7 +24,7 @@ Layers = Callable[[Any], list[Any]]
 def extract(backbone: str, picture: Float32) -> Float32:
     """From RGB planes in 0 to 1, features as (channels, rows / STRIDE, columns / STRIDE)."""
     layers = _load(backbone)
-    # Frames are spread over threads, and one thread a frame gives the same numbers on any machine size.
+    # Frames are spread over threads; one thread a frame gives the same numbers on any count.
     torch.set_num_threads(1)
     grid = [-(-length // STRIDE) for length in picture.shape[1:]]
     mean, deviation = (

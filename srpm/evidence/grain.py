@@ -7,6 +7,7 @@ import numpy as np
 
 from srpm.arrays import Array, Float32
 from srpm.kernels.jit import kernel
+from srpm.kernels.quantile import rough_quantile
 from srpm.prepare.planes import grey
 
 RING_REACH, LINE_REACH, DIRECTIONS = 4, 7, 16
@@ -31,6 +32,7 @@ class Grain:
 
     weights: Float32  # Of the centre and the ring.
     line_weights: Float32  # One over each direction's usual deviation: brushed metal has its own.
+    unit: float  # The usual surprise, which gives the other two features a like size.
 
     def look(self, planes: Float32) -> Float32:
         plane = grey(planes[:, 0])
@@ -43,6 +45,11 @@ class Grain:
             sums = _weighted_sums(padded, offsets, np.full(len(offsets), weight), LINE_REACH)
             np.maximum(line, np.abs(sums, out=sums), out=line)
         features = np.stack([surprise, activity, line * line])
+        # Light changes these two all over the frame, by no rule that can be known.
+        for feature in features[1:]:
+            feature *= np.float32(
+                self.unit / (rough_quantile(feature.ravel()[::7].copy(), 0.5) + 1e-9)
+            )
         features[:, np.isnan(surprise + activity)] = np.nan
         return features[:, None]
 
@@ -71,11 +78,8 @@ def learn_grain(frames: Sequence[Float32]) -> Grain:
     deviations = [
         np.std([_weighted_sums(each, line, ones, LINE_REACH) for each in padded]) for line in LINES
     ]
-    return Grain(
-        weights,
-        (1 / np.maximum(deviations, 1e-12)).astype(np.float32)
-        * np.float32(np.min(deviations)) ** 0.5,
-    )
+    line_weights = 1 / np.maximum(deviations, 1e-12)
+    return Grain(weights, line_weights.astype(np.float32), float(np.std(padded)))
 
 
 def _surprise(plane: Float32, weights: Float32) -> Float32:

@@ -23,24 +23,27 @@ from srpm.kernels.neighbourhood import blur, dilate, erode
 
 # Sites open to the broad rule at the first score, and to the other two at the second.
 OPENING_SCORE, CERTAIN_SCORE = 1.25, 1.5
-# Log odds are this many times the margin. Below the second a site is settled; the third is the most.
+# A site whose log odds are below the second is settled without the sampler.
 ODDS_PER_MARGIN, SETTLED, MOST_ODDS = np.float32(16), np.float32(-4), np.float32(8)
 RAISED, STRONG = np.log(np.float32([0.4, 1.5]))
-SHARE_OF_CHANGE, SHARE_OF_PEAK = np.float32(0.4), np.float32(0.55)
+HALF = np.float32(0.5)  # A blurred edge lies where it reaches this share of its height.
 OUTSIDE = np.float32(-1)
 
 
 class Vote(NamedTuple):
-    """How the broad rule treats one kind of view."""
+    """One use of the broad rule. Lengths are in cells of the map that votes."""
 
-    least: float  # The amplitude from which a site votes for a move.
-    trim: int  # Sites taken off the edge, which the lens has blurred.
+    least: float  # The amplitude from which a cell votes for a move.
+    fill: int  # Gaps this narrow between high cells count as high.
+    trim: int  # Taken off the edge, which the lens has blurred.
     reach: int
     majority: float  # The mean vote needed. Votes run from −1 to ½.
+    most: float = np.inf  # Near a change stronger than this, a finer vote knows better.
 
 
-CHANNEL_VOTE = Vote(least=float(np.log(0.8)), trim=1, reach=2, majority=0.2)
-TEXTURE_VOTE = Vote(least=float(np.log(1.5)), trim=0, reach=1, majority=0.3)
+CHANNEL_VOTE = Vote(least=1.25, fill=2, trim=1, reach=2, majority=0.2)
+TEXTURE_VOTE = Vote(least=1.5, fill=5, trim=0, reach=1, majority=0.3)
+WIDE_VOTE = Vote(least=0.7, fill=1, trim=1, reach=4, majority=0.1, most=2.5)
 
 
 def outline(sights: list[Sight]) -> Outline:
@@ -49,13 +52,16 @@ def outline(sights: list[Sight]) -> Outline:
     grid, half = own.found.pyramid.grid, own.found.pyramid.grids[0]
     scores = np.maximum.reduce([resized(highest(sight.scores), half) for sight in sights])
     gate = 4 * (scores - np.float32(OPENING_SCORE))
-    fine = np.minimum(_broad(own.amplitude, CHANNEL_VOTE), resized(gate, grid))
+    amplitudes = [resized(sight.amplitude, half) for sight in sights]
+    fine = _broad(own.amplitude, amplitudes[0], CHANNEL_VOTE)
+    np.minimum(fine, resized(gate, grid), out=fine)
 
     # Texture reaches past an edge, so it counts only where the channels are raised too.
-    level = blur(halved(own.amplitude), 1)
-    coarse = np.full(half, OUTSIDE)
-    for sight in sights[1:]:
-        coarse = np.maximum(coarse, _broad(resized(sight.amplitude, half), TEXTURE_VOTE))
+    level = blur(amplitudes[0], 1)
+    either = np.maximum.reduce(amplitudes)
+    coarse = _broad(either, either, WIDE_VOTE)
+    for amplitude in amplitudes[1:]:
+        coarse = np.maximum(coarse, _broad(amplitude, amplitude, TEXTURE_VOTE))
     coarse = np.minimum(np.minimum(coarse, gate), level - RAISED)
 
     alone = dilate(halved(fine), 3) <= 0
@@ -82,13 +88,15 @@ def _halved_by_most(values: Float32) -> Float32:
     return np.ascontiguousarray(dilate(values, 1)[::2, ::2, ::2])
 
 
-def _broad(amplitude: Float32, vote: Vote) -> Float32:
-    """A site must pass the noise and a fair share of the change nearby, which leaves out its halo."""
-    change = blur(dilate(blur(halved(halved(amplitude)), 2), 3), 1)
-    needed = np.maximum(change + np.log(SHARE_OF_CHANGE), np.float32(vote.least))
-    filled = erode(dilate(amplitude, 2), 2 + vote.trim)
-    filled -= resized(needed, amplitude.shape)
-    return blur(np.clip(filled, -1, 0.5, out=filled), vote.reach) - np.float32(vote.majority)
+def _broad(amplitude: Float32, at_half_size: Float32, vote: Vote) -> Float32:
+    """A cell must pass the noise and half of the change nearby, which leaves out its halo."""
+    change = blur(dilate(blur(halved(at_half_size), 2), 3), 1)
+    needed = np.maximum(change + np.log(HALF), np.log(np.float32(vote.least)))
+    needed += change > np.log(vote.most)
+    if vote.fill:
+        amplitude = erode(dilate(amplitude, vote.fill), vote.fill + vote.trim)
+    votes = amplitude - resized(needed, amplitude.shape)
+    return blur(np.clip(votes, -1, 0.5, out=votes), vote.reach) - np.float32(vote.majority)
 
 
 def _with_sharp(margin: Float32, sight: Sight, allowed: Float32) -> Float32:
@@ -96,7 +104,7 @@ def _with_sharp(margin: Float32, sight: Sight, allowed: Float32) -> Float32:
     support = np.where(allowed, support, OUTSIDE)
     if support.max() <= 0:
         return margin
-    needed = np.maximum(dilate(sight.amplitude, 2) + np.log(SHARE_OF_PEAK), STRONG)
+    needed = np.maximum(dilate(sight.amplitude, 2) + np.log(HALF), STRONG)
     return np.maximum(margin, np.minimum(sight.amplitude - needed, resized(support, margin.shape)))
 
 
@@ -110,7 +118,7 @@ def _faint(sight: Sight, kind: int, explained: Float32) -> Float32:
         if sight.peak_scores[kind, level] > CERTAIN_SCORE:
             peak = dilate(distances, 2)
             score = tails.scores(peak, (kind, level))
-            inside = distances / (peak + np.float32(1e-6)) - SHARE_OF_PEAK
+            inside = distances / (peak + np.float32(1e-6)) - HALF
             inside = np.minimum(inside, score - np.float32(CERTAIN_SCORE))
             margins.append(np.where(score > dilate(rival, 2), 2 * inside, OUTSIDE))
             rival = np.maximum(rival, tails.scores(distances, (kind, level)))

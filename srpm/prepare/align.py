@@ -49,7 +49,8 @@ class Aligner:
         """The motion of a grey frame, or None if it does not show the reference's scene."""
         motion, match = self.match(plane)
         if match < 0.25 * self.usual_agreement or abs(motion.shift) > self.farthest:
-            return None
+            # With most of the frame missing, there is no telling whether the camera moved.
+            return STILL if np.isnan(plane).mean() > 0.5 else None
         return motion
 
     def match(self, plane: Float32) -> tuple[Motion, float]:
@@ -157,7 +158,7 @@ def _matching_aligner(
 
 
 def learn_aligner(planes: Sequence[Float32]) -> Aligner | None:
-    """From grey frames spread over the baseline. None for moving material or a featureless scene."""
+    """From grey frames spread over the baseline. None for moving material or a blank scene."""
     side = max(planes[0].shape)
     if min(planes[0].shape) < SMALLEST_LEVEL or not np.isfinite(planes[0]).any():
         return None

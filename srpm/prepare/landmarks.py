@@ -107,7 +107,7 @@ def refine(
         if not contrast > 0:
             break
         typical = 1e-6
-        for i, mark in enumerate(landmarks):
+        for i in range(count):
             design[4, i] -= expected_level
             errors[i] = (seen[i] - level) * expected_contrast / contrast - design[4, i]
             typical += np.sqrt(abs(errors[i]) * np.sqrt(weights[i] / trust[i])) / count

@@ -17,6 +17,8 @@ from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.kernels.quantile import rough_quantile
 
 MOST_CELLS = 600
+MOST_ROUNDS = 12
+NEAR = 2.5  # A misfit that in-control cells stay under, in the units that `scales` give.
 GAIN_LIMIT = 4.0  # A frame darker or brighter than this is no longer the same scene in other light.
 # A fit's terms: offset, then gain times 1, x, y, x², xy and y². The first two make the plain fit.
 TERMS, PLAIN_TERMS = 7, 2
@@ -56,24 +58,29 @@ def _misfits(design: Float32, target: Float32, terms: Float64, scale: Float32) -
 
 
 @kernel
-def _fit_robustly(
-    design: Float32, target: Float32, scale: Float32, terms: Float64, rounds: int
-) -> float:
-    """Tukey's biweight, updating `terms` in place. Returns the median misfit."""
+def _fit_robustly(design: Float32, target: Float32, scale: Float32, terms: Float64) -> float:
+    """Tukey's biweight, updating `terms` in place. Returns the median misfit.
+
+    While the fit is far off, only the better half of the cells counts, so that it settles on the
+    unchanged part of the image and not between that and a defect.
+    """
     weights = np.empty_like(target)
-    for _ in range(rounds):
-        misfits = _misfits(design, target, terms, scale)
-        # The lower quartile is still of unchanged cells when a defect covers many.
-        reach = np.float32(1 / (12 * rough_quantile(misfits, 0.25)))
+    misfits = _misfits(design, target, terms, scale)
+    misfit = rough_quantile(misfits, 0.5)
+    for _ in range(MOST_ROUNDS):
+        reach = np.float32(1 / max(1.3 * misfit, min(6 * misfit, NEAR)))
         for i in range(weights.size):
-            weights[i] = (
-                max(np.float32(1) - (misfits[i] * reach) ** 2, np.float32(0)) * scale[i]
-            ) ** 2
+            weight = max(np.float32(1) - (misfits[i] * reach) ** 2, np.float32(0)) * scale[i]
+            weights[i] = weight * weight
         matrix, vector = normal_equations(design, weights, target)
         # On a flat scene offset and gain look alike. Light is the likelier cause.
-        matrix[0, 0] *= 1.002
+        matrix[0, 0] *= 1.0002
         terms[: len(design)] = solve_symmetric(matrix, vector)
-    return rough_quantile(_misfits(design, target, terms, scale), 0.5)
+        misfits = _misfits(design, target, terms, scale)
+        before, misfit = misfit, rough_quantile(misfits, 0.5)
+        if misfit > 0.98 * before:
+            break
+    return misfit
 
 
 @kernel
@@ -94,10 +101,10 @@ def _fit_light(cells: Float32, designs: Float32, scales: Float32, ceiling: float
             continue
         design, target, scale = design[:, :count].copy(), target[:count], scale[:count]
         terms[channel, 1] = rough_quantile(ratios[:count], 0.5)
-        plain = _fit_robustly(design[:PLAIN_TERMS], target, scale, terms[channel], 4)
+        plain = _fit_robustly(design[:PLAIN_TERMS], target, scale, terms[channel])
         shaded = terms[channel].copy()
         # Shading must explain most of the image better, not soak up one faint stain.
-        if plain > 0.5 and _fit_robustly(design, target, scale, shaded, 3) < 0.8 * plain:
+        if plain > 0.5 and _fit_robustly(design, target, scale, shaded) < 0.8 * plain:
             terms[channel] = shaded
     return terms
 
@@ -107,6 +114,7 @@ def _undo(planes: Float32, terms: Float64, template: Float32, ceiling: float) ->
     channels, rows, columns = planes.shape
     across = np.linspace(-1, 1, columns).astype(np.float32)
     least, most, top = np.float32(1 / GAIN_LIMIT), np.float32(GAIN_LIMIT), np.float32(ceiling)
+    one = np.float32(1)
     for channel in range(channels):
         offset, gain, by_x, by_y, by_xx, by_xy, by_yy = terms[channel].astype(np.float32)
         for y in range(rows):
@@ -115,7 +123,8 @@ def _undo(planes: Float32, terms: Float64, template: Float32, ceiling: float) ->
             row, expected = planes[channel, y], template[channel, y]
             for x in range(columns):
                 local = min(max(level + across[x] * (slope + across[x] * by_xx), least), most)
-                value = (row[x] - offset) / local
+                # A dim frame's departures are not scaled up: that would amplify the sensor's noise.
+                value = expected[x] + (row[x] - offset - local * expected[x]) / max(local, one)
                 # A saturated pixel says only "at least this bright".
                 if row[x] >= np.float32(0.985) * top and value < expected[x]:
                     value = expected[x]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from srpm.options import Options
 from srpm.prepare.align import Aligner, learn_aligner
 from srpm.prepare.light import LightCorrector, learn_light
 from srpm.prepare.planes import binned_planes, grey
-from srpm.prepare.warp import STILL, Motion, warp
+from srpm.prepare.warp import STILL, Motion, forgive_resampling, warp
 
 
 class AlignmentError(ValueError):
@@ -53,6 +54,12 @@ class Preparer:
     ignored: Bools | None = None  # Sites, as (depth × rows, columns).
     aligner: Aligner | None = None
     light: LightCorrector | None = None
+    steady: bool = False  # The baseline was hardly resampled, so it knows nothing of those errors.
+
+    @cached_property
+    def watched_sites(self) -> int:
+        ignored = 0 if self.ignored is None else np.count_nonzero(self.ignored)
+        return max(int(np.prod(self.geometry.grid) - ignored), 1)
 
     @property
     def ceiling(self) -> float:
@@ -68,6 +75,8 @@ class Preparer:
         if self.ignored is not None:
             np.copyto(planes, np.nan, where=self.ignored)
         light = 1.0 if self.light is None else self.light.correct(planes)
+        if self.steady and self.light and any(smear := motion.smear()):
+            forgive_resampling(planes, self.light.template, *smear)
         return Prepared(planes.reshape(-1, *self.geometry.grid), motion, light)
 
 
@@ -93,7 +102,8 @@ def learn_preparer(frames: Sequence[Array], options: Options, ignore: Bools | No
         preparer.prepare(binned_planes(frame, geometry.binning)).planes[:, 0] for frame in frames
     ]
     aligner = learn_aligner([grey(planes) for planes in samples]) if options.align else None
-    if aligner is not None:
-        samples = [warp(planes, aligner.match(grey(planes))[0]) for planes in samples]
+    motions = [aligner.match(grey(planes))[0] if aligner else STILL for planes in samples]
+    samples = list(map(warp, samples, motions))
+    steady = len(frames) >= 4 and np.median([sum(motion.smear()) for motion in motions]) < 0.2
     light = learn_light(samples, _ceiling(frames)) if options.correct_light else None
-    return replace(preparer, aligner=aligner, light=light)
+    return replace(preparer, aligner=aligner, light=light, steady=bool(steady))

@@ -17,6 +17,11 @@ class Motion(NamedTuple):
     turn: complex = 1 + 0j
     shift: complex = 0j
 
+    def smear(self) -> tuple[float, float]:
+        """Across and down: f (1 − f) of the shift's fraction f, to which resampling errors grow."""
+        across, down = (self.shift.real % 1, self.shift.imag % 1) if self.turn == 1 else (0.5, 0.5)
+        return across * (1 - across), down * (1 - down)
+
     def inverse(self) -> "Motion":
         return Motion(1 / self.turn, -self.shift / self.turn)
 
@@ -149,3 +154,25 @@ def _turn(planes: Float32, turn: complex, shift: complex) -> Float32:
                     )
             first = stop
     return moved
+
+
+@kernel
+def forgive_resampling(planes: Float32, template: Float32, across: float, down: float) -> None:
+    """Pull `planes` toward `template`, by at most these multiples of its second differences.
+
+    An edge that falls between two pixels cannot be put back exactly.
+    """
+    channels, rows, columns = planes.shape
+    sideways, upright = np.float32(across), np.float32(down)
+    for channel in range(channels):
+        for y in range(rows):
+            above, below = (
+                template[channel, max(y - 1, 0), 1:],
+                template[channel, min(y + 1, rows - 1), 1:],
+            )
+            expected, row = template[channel, y], planes[channel, y, 1:]
+            for x in range(columns - 2):
+                middle = expected[x + 1]
+                slack = sideways * abs(expected[x] + expected[x + 2] - middle - middle)
+                slack += upright * abs(above[x] + below[x] - middle - middle)
+                row[x] -= min(max(row[x] - middle, -slack), slack) if slack > 0 else np.float32(0)
