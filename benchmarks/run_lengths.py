@@ -9,14 +9,13 @@ Shewhart limit from the very frames that it is then judged on, which favours it.
 import argparse
 from collections import Counter
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from monitor import charts, pipeline
-from monitor.charts.arithmetic import cusum, ewma, two_sided_cusum
+from monitor.charts.arithmetic import cusum, ewma
 from monitor.images import list_frames, read_image
 from monitor.settings import AnalysisSettings
 from monitor.simulate import Conditions, Defect, LineCamera
@@ -98,8 +97,17 @@ def heading(*cells):
 
 def arithmetic(_):
     """Run lengths of the charts' own update steps on normal data."""
-    one_sided, two_sided = (partial(step, allowance=0.5) for step in (cusum, two_sided_cusum))
-    average, average_limit = partial(ewma, weight=0.5), 3.071 * (0.5 / (2 - 0.5)) ** 0.5
+
+    def one_sided(sums, value):
+        return cusum(sums[0], value, 0.5), 0.0
+
+    def two_sided(sums, value):
+        return cusum(sums[0], value, 0.5), cusum(sums[1], -value, 0.5)
+
+    def average(sides, value):
+        return ewma(sides[0], value, 0.5), ewma(sides[1], -value, 0.5)
+
+    average_limit = 3.071 * (0.5 / (2 - 0.5)) ** 0.5
     heading("Chart", "Shift", "Published", "Measured")
     for name, step, limit, shift, published in (
         ("One-sided CUSUM, k = 0.5, h = 3", one_sided, 3, 0, 117.6),
@@ -108,12 +116,12 @@ def arithmetic(_):
         ("EWMA, λ = 0.5, L = 3.071", average, average_limit, 0, 500),
         ("EWMA, λ = 0.5, L = 3.071", average, average_limit, 1, 17.5),
     ):
-        statistic, alarms = 0.0, [0]
+        sides, alarms = (0.0, 0.0), [0]
         values = np.random.default_rng(0).normal(shift, 1, int(20_000 * published))
         for frame, value in enumerate(values, 1):
-            statistic = step(statistic, value)
-            if abs(statistic) > limit:
-                statistic = 0.0
+            sides = step(sides, value)
+            if max(sides) > limit:
+                sides = 0.0, 0.0
                 alarms.append(frame)
         lengths = np.diff(alarms)
         error = lengths.std() / len(lengths) ** 0.5

@@ -15,14 +15,6 @@ def cusum(total: float, value: float, allowance: float) -> float:
     return max(total + value - allowance, 0.0)
 
 
-@kernel
-def two_sided_cusum(total: float, value: float, allowance: float) -> float:
-    """The larger of the upward and downward sums, signed. The other is all but always zero."""
-    upward = cusum(max(total, 0.0), value, allowance)
-    downward = cusum(max(-total, 0.0), -value, allowance)
-    return upward if upward >= downward else -downward
-
-
 def ewma(average: float, value: float, weight: float) -> float:
     """One step of Roberts's moving average, Z ← Z + λ (x − Z)."""
     return average + weight * (value - average)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from monitor.charts.arithmetic import cusum_limit, ewma, two_sided_cusum
+from monitor.charts.arithmetic import cusum, cusum_limit, ewma
 from monitor.charts.chart import (
     HISTORY,
     Calibration,
@@ -40,8 +40,8 @@ STANDS_OUT = 4.0
 # The change point is when the sum last stood below the first of these shares of the limit. The
 # other two bound its interval.
 ONSET_MARKS = (0.15, 0.0, 0.4)
-# The memory holds every window's sum (float32), then its three ages (a byte each), then watches.
-WINDOW_BYTES = 7
+# The memory holds each window's two sums (float32), then its three ages (bytes), then the watches.
+SUM_BYTES, WINDOW_BYTES = 8, 11
 
 
 class Watch(NamedTuple):
@@ -103,8 +103,8 @@ class PlacesChart(Chart):
             return Verdict(memory, None)
         windows = windows_of(self.shape)
         count = len(windows)
-        sums = np.frombuffer(memory, "<f4", count).copy()
-        ages = np.frombuffer(memory, "u1", 3 * count, 4 * count).reshape(3, count).copy()
+        sums = np.frombuffer(memory, "<f4", 2 * count).reshape(2, count).copy()
+        ages = np.frombuffer(memory, "u1", 3 * count, SUM_BYTES * count).reshape(3, count).copy()
         cells = np.ascontiguousarray(observation.places, np.float32)
         shifts = window_sums(cells, self._grid(self.centres), windows)
         shifts *= np.frombuffer(self.gains, "<f4")
@@ -118,11 +118,12 @@ class PlacesChart(Chart):
         signals = [
             Signal(self.name, False, place=self._place(int(each.window))) for each in watches
         ]
-        while highest > self.limit and (over := abs(sums) > self.limit).any():
+        while highest > self.limit and (over := sums.max(axis=0) > self.limit).any():
             window = int(np.argmax(np.where(over, abs(shifts), -1)))
             likeliest, earliest, latest = (int(age) - 1 for age in ages[:, window])
-            level = self.allowance + abs(sums[window]) / (likeliest + 1)
-            watches.append(Watch(window, np.copysign(level, sums[window]), 0.0))
+            upward, downward = sums[:, window]
+            level = self.allowance + max(upward, downward) / (likeliest + 1)
+            watches.append(Watch(window, np.copysign(level, upward - downward), 0.0))
             onset = Onset(likeliest, earliest + 1, latest)
             signals.append(Signal(self.name, True, onset, self._place(window)))
             _rest(sums, ages, windows, window)
@@ -173,18 +174,20 @@ def _going_on(watches: list[Watch]) -> list[Watch]:
 def _accumulate(
     sums: Float32, ages: NDArray[np.uint8], shifts: Float32, allowance: float, limit: float
 ) -> float:
-    """Step every window's sum and the ages of its marks, in place. Returns the highest sum."""
+    """Step every window's sums and the ages of their marks, in place. Returns the highest sum."""
     ceiling = allowance + LARGEST_STEP * limit
     highest = 0.0
-    for index in range(len(sums)):
+    upward, downward = sums[0], sums[1]
+    for index in range(len(shifts)):
         shift = min(max(shifts[index], -ceiling), ceiling)
-        sums[index] = two_sided_cusum(sums[index], shift, allowance)
-        highest = max(highest, abs(sums[index]))
+        upward[index] = cusum(upward[index], shift, allowance)
+        downward[index] = cusum(downward[index], -shift, allowance)
+        highest = max(highest, upward[index], downward[index])
     for mark in range(len(ONSET_MARKS)):
         height = ONSET_MARKS[mark] * limit
-        for index in range(len(sums)):
+        for index in range(len(shifts)):
             older = min(ages[mark, index] + 1, HISTORY)
-            ages[mark, index] = older if abs(sums[index]) > height else 0
+            ages[mark, index] = older if max(upward[index], downward[index]) > height else 0
     return highest
 
 
@@ -195,5 +198,5 @@ def _rest(sums: Float32, ages: NDArray[np.uint8], windows: Windows, watched: int
     for index in range(len(windows)):
         reach = windows[index, 3]
         if -reach <= windows[index, 1] - top <= side and -reach <= windows[index, 2] - left <= side:
-            sums[index] = 0
+            sums[:, index] = 0
             ages[:, index] = 0

@@ -71,7 +71,7 @@ class PsiChart(Chart):
         history = remember(memory[VALUE.size :], value)
         signals = []
         if total > HOLD * full:
-            onset = estimate_onset(history, centre=0.0, spread=0.5, span=RUN)
+            onset = estimate_onset(history, centre=0.0, spread=0.5, span=round(full))
             place = Place.around(reading.peak)
             signals.append(Signal(self.name, total > self.limit, onset, place, self.region, False))
         return Verdict(VALUE.pack(total) + history, Statistic(total, self.limit), signals)

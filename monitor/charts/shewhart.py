@@ -27,6 +27,7 @@ HOLD = 0.7
 # factor over those of the frames just before.
 LEAP, LEAP_FRAMES = 1.3, 10
 NOTABLE_WANDER = 1.1
+NOTABLE_SHORTFALL = 0.8  # The number of frames needed is itself an estimate.
 
 
 class ScoreChart(Chart):
@@ -66,7 +67,7 @@ class ScoreChart(Chart):
                 f"The baseline is too short to set limits from, so the score's limit is fixed at "
                 f"{FIXED_LIMIT}. About {needed} baseline frames would support {budget}."
             )
-        elif frames < needed:
+        elif frames < NOTABLE_SHORTFALL * needed:
             notes.append(
                 f"{frames} baseline frames are too few for {budget}, so the limits are wide and "
                 f"faint changes may pass. About {needed} frames would support it."
