@@ -16,7 +16,7 @@ from monitor.store.columns import stored_path
 from monitor.store.frames import recorded_files
 from monitor.store.tables import Record
 
-FRAMES_A_THREAD = 6
+FRAMES_A_THREAD = 5
 MOST_BYTES = 256 << 20
 
 

@@ -25,7 +25,7 @@ from monitor.store.tables import Record
 # With a backlog, one transaction carries up to this much.
 BATCH_FRAMES = 128
 BATCH_SECONDS = 0.25
-BATCH_BYTES = 32 << 20
+BATCH_BYTES = 16 << 20
 _NO_RESULT = dict.fromkeys(
     (*NUMBERS, "reason", "light", "changed_regions", "regions", "extras", "alarm", "charts")
 )

@@ -19,7 +19,7 @@ from monitor.ingest.inbox import Inbox
 from monitor.logs import stream_log
 
 # Further files stay in the folder, for a later scan.
-MOST_WAITING = 250_000
+MOST_WAITING = 50_000
 MOST_HELD_BYTES = 64 << 20
 # Scans of a large folder are spaced out to take at most this share of the time.
 SCAN_SHARE = 0.05
@@ -67,15 +67,13 @@ class Watcher(events.FileSystemEventHandler):
         """Offer every file that is neither recorded nor waiting."""
         errors: list[OSError] = []
         gone = set(self._seen)
-        found = [
-            (sighting, self.folder.acquired(sighting.name))
-            for sighting in self._unrecorded(self._unseen(gone, errors))
-        ]
+        counter = itertools.count()
+        new = zip(self._unrecorded(self._unseen(gone, errors)), counter, strict=False)
+        dated = ((sighting, self.folder.acquired(sighting.name)) for sighting, _ in new)
+        room = max(MOST_WAITING - len(self.inbox), 1)
+        found = heapq.nsmallest(room, dated, lambda each: position(each[0].name, each[1]))
+        left_over = next(counter) - len(found)
         self._seen -= gone
-        room = max(MOST_WAITING - len(self.inbox), 0)
-        left_over = max(len(found) - room, 0)
-        if left_over:
-            found = heapq.nsmallest(room, found, lambda each: position(each[0].name, each[1]))
         self._seen.update(_mark(sighting) for sighting, _ in found)
         self.inbox.offer(found, at_start=not self.scanned)
         self.left_over, self.scanned = left_over, True
@@ -105,7 +103,10 @@ class Watcher(events.FileSystemEventHandler):
         sighting = self.folder.look(name)
         if sighting is None or self.left_over or not self._is_due(sighting):
             return
-        if _mark(sighting) not in self._seen and len(self.inbox) < MOST_WAITING:
+        if len(self.inbox) >= MOST_WAITING:
+            self.left_over = 1  # The next scan counts them.
+            return
+        if _mark(sighting) not in self._seen:
             self._seen.add(_mark(sighting))
             self.inbox.offer([(sighting, self.folder.acquired(name))], at_start=False)
             self._wake()
@@ -156,8 +157,15 @@ class Watcher(events.FileSystemEventHandler):
             if self._once and not self.left_over:
                 break
             cost = time.thread_time() - began
-            self._scan_now.wait(max(self.folder.config.scan_seconds, cost / SCAN_SHARE))
+            self._pause(max(self.folder.config.scan_seconds, cost / SCAN_SHARE))
         self._watch(None)
+
+    def _pause(self, seconds: float) -> None:
+        """Cut short when events were lost, or the inbox runs low while files are left over."""
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0 and not self._scan_now.wait(min(left, 1.0)):
+            if self.left_over and len(self.inbox) < MOST_WAITING / 2:
+                return
 
     def _check_and_scan(self) -> None:
         problem = None

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, BinaryIO
 
 from pydantic_core import to_json
-from sqlalchemy import Connection, Select, literal, select
+from sqlalchemy import Connection, Select, Text, cast, literal, select
 
 from monitor.store.tables import Record, alerts, frames
 
@@ -18,12 +18,14 @@ FIELDS = {
         *("baseline_version", "settings_id", "changed_regions", "regions", "extras", "charts"),
     ),
     "alerts": (
-        *("id", "stream", "kind", "frame", "change_point", "cleared", "chart", "region", "place"),
+        *("id", "stream", "kind", "frame", "change_point", "cleared", "chart", "region"),
         *("change_point_earliest", "change_point_latest", "change_point_at", "raised_at"),
         *("cleared_at", "acknowledged_at", "acknowledged_by", "note"),
-        *("baseline_version", "settings_id"),
+        *("baseline_version", "settings_id", "place"),
     ),
 }
+# These come last, and are copied as the text that is stored: parsing them would double the time.
+NESTED = ("changed_regions", "regions", "extras", "charts", "place")
 # A spreadsheet runs a cell that starts with one of these.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 ROWS_A_WRITE = 1000
@@ -51,7 +53,17 @@ def write_rows(
         if as_csv:
             out.write(_csv([[_cell(value) for value in row] for row in rows]))
         else:
-            out.writelines([to_json(dict(zip(fields, row, strict=True))) + b"\n" for row in rows])
+            out.write(_json_lines(fields, rows))
+
+
+def _json_lines(fields: Sequence[str], rows: Sequence[Sequence[Any]]) -> bytes:
+    flat = [name for name in fields if name not in NESTED]
+    ending = "".join(f',"{name}":%s' for name in fields[len(flat) :]) + "}\n"
+    pieces = []
+    for row in map(tuple, rows):
+        nested = tuple([text or "null" for text in row[len(flat) :]])
+        pieces += [to_json(dict(zip(flat, row, strict=False)))[:-1], (ending % nested).encode()]
+    return b"".join(pieces)
 
 
 def _batches(
@@ -64,7 +76,8 @@ def _batches(
 
 def _query(what: str, stream: Record, after: int) -> Select[*tuple[Any, ...]]:
     table = frames if what == "frames" else alerts
-    columns = [table.c.get(name, literal(stream.name)) for name in FIELDS[what]]
+    stored = {name: table.c.get(name, literal(stream.name)) for name in FIELDS[what]}
+    columns = [cast(each, Text) if name in NESTED else each for name, each in stored.items()]
     order = (frames.c.position, frames.c.number) if table is frames else (alerts.c.id,)
     query = select(*columns).order_by(*order)
     if not after:
