@@ -1,4 +1,4 @@
-"""`--plot`: a row for each image, with the reference, the frame, its change map and ψ's posterior."""
+"""`--plot`: for each image, the reference, the frame, its change map and ψ's posterior."""
 
 from pathlib import Path
 

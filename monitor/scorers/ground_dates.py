@@ -44,7 +44,7 @@ def check_baseline_size(shape: tuple[int, ...], dates: int, settings: AnalysisSe
 
 
 class Dates:
-    """`kept` holds the frames' indices for `planes` and `days`; `left_out` says why the rest went."""
+    """`planes` and `days` are of the frames in `kept`; `left_out` says why the rest went."""
 
     def __init__(self, lesson: Lesson) -> None:
         frames = lesson.frames
@@ -72,7 +72,7 @@ class Dates:
         self.picture = thumbnail(frames[self.kept[int(np.argmax(shares))]], 1)
 
     def folds(self) -> Iterator[Bools]:
-        """Dates to hold out together: pairs of neighbours, spread so that no season goes missing."""
+        """Dates to hold out together: pairs of neighbours, spread so that no season is lost."""
         if len(self.kept) >= FEWEST_FOLDED:
             folds = np.arange(len(self.kept)) // 2 % FOLDS
             yield from (folds == fold for fold in np.unique(folds))

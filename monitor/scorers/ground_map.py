@@ -1,4 +1,4 @@
-"""What a satellite scene's result says of the ground: its map, hectares, and cells for the chart."""
+"""What a scene's result says of the ground: its map, hectares, and cells for the chart."""
 
 from dataclasses import dataclass, replace
 from functools import partial

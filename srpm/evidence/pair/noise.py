@@ -13,7 +13,7 @@ import numpy as np
 from srpm.arrays import Array, Bools, Float32, Float64
 from srpm.evidence.pair.likeness import are_related
 from srpm.evidence.pair.slack import Slack, learn_slack
-from srpm.evidence.pair.spread import Spread, fit_spread, sample_of
+from srpm.evidence.pair.spread import Spread, deviations, fit_spread, sample_of
 from srpm.evidence.pair.unrest import Unrest, learn_unrest, lively_sites
 from srpm.evidence.scales import RESIDUAL_MARGIN
 from srpm.kernels.pooling import bound_residuals
@@ -23,9 +23,12 @@ HALVINGS = 3
 CELL = 2**HALVINGS
 HALO = 96
 FEWEST_WINDOWS = 250  # Overlapping ones, to learn a size of window from.
-# A site counts up to this many times what makes the smallest window stand out; twice as much
-# unless more than a share of the sites are lone spikes.
-HEADROOM, SPIKE_SHARE = 2.5, 3e-4
+# The score of a smallest window whose sites are all at their bound. A scratch one site wide then
+# passes the limit. Where edges are ragged or lone spikes common, it takes over two thirds of one.
+HEADROOM, TIGHT_HEADROOM = 5.0, 2.25
+SPIKE_SHARE = 3e-4
+# However alike the channels' noise is, each is taken to have this share of its own.
+OWN_NOISE = 0.05
 # A small picture is judged as if it had this many sites, since its noise is less well known.
 FEWEST_SITES = 50_000
 
@@ -97,15 +100,18 @@ def learn_noise(sample: Pair, floor: Array, sites: int, *, even: bool = False) -
     related = are_related(pair.before, pair.after, chosen, floor)
     slack = learn_slack(pair.before, pair.after, chosen, floor) if related else Slack(0.0, floor)
     difference = _difference(pair, slack)
-    if slack.ragged:  # Forgiven differences are zero, which says nothing of the noise.
-        floor = slack.noise
     if not related:
         difference -= smooth(difference)
         chosen &= np.isfinite(difference[0])
     unrest = None if even else learn_unrest(pair.before, pair.after, difference, chosen, floor)
     if unrest:
         difference /= unrest.factors(pair.before, pair.after, difference)
-    site = fit_spread(sample_of(difference, chosen), np.diag(floor**2))[0]
+    samples = sample_of(difference, chosen)
+    floor = np.maximum(floor, OWN_NOISE * deviations(samples))
+    least = floor
+    if slack.ragged:  # Forgiven differences are zero, which says nothing of the noise.
+        least, floor = slack.noise, np.maximum(floor, slack.noise / 2)
+    site = fit_spread(samples, np.diag(least**2))[0]
     chance = 1 / max(sites, FEWEST_SITES)
     # Rounding errors are shared by neighbours, so the floor stays however wide the window.
     rounding = np.linalg.solve(np.linalg.cholesky(site.covariance), np.diag(floor))
@@ -113,9 +119,9 @@ def learn_noise(sample: Pair, floor: Array, sites: int, *, even: bool = False) -
     whitened, sizes = _bounded(difference, site, 1e12)
     window = fit_spread(sample_of(smooth(whitened)[:-1], chosen), rounding)[0]
     stands_out = max(np.diag(window.covariance).max() ** 0.5, 1 / 3) * site.size_at(chance)
-    reach = float(max(HEADROOM * stands_out, site.freedom**0.5 + RESIDUAL_MARGIN))
+    reach = float(max(TIGHT_HEADROOM * stands_out, site.freedom**0.5 + RESIDUAL_MARGIN))
     if not slack.ragged and _lone_share(sizes > 1.25 * reach, chosen) < SPIKE_SHARE:
-        reach *= 2
+        reach *= HEADROOM / TIGHT_HEADROOM
     windows = _learn_windows(_bounded(difference, site, reach)[0], chosen, rounding)
     return Noise(slack, unrest, site, reach, windows, chance, related)
 
@@ -145,7 +151,7 @@ def _window_means(cells: Float32) -> tuple[Float32, Float32]:
 
 def _lone_share(high: Bools, chosen: Bools) -> float:
     around = smooth(high[None].astype(np.float32))[0] * (9 if len(high) == 1 else 27)
-    return np.count_nonzero(high & (around < 1.5)) / max(np.count_nonzero(chosen), 1)
+    return int(np.count_nonzero(high & (around < 1.5))) / max(int(np.count_nonzero(chosen)), 1)
 
 
 def _learn_windows(cells: Float32, chosen: Bools, rounding: Float64) -> list[Spread]:

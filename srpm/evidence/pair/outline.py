@@ -61,7 +61,7 @@ def learn_extent(noise: Noise, sizes: Sizes, scores: Float32) -> Extent:
         sure = (_halved(scores, level) > LIMIT) & (size > least) & (weight > 0)
         logs = np.log(size[sure])
         strengths.append(float(np.exp(np.average(logs, weights=weight[sure]))) if logs.size else 0)
-    gate = GATE
+    gate = LIMIT if noise.slack.ragged else GATE
     if scores.max() > LIMIT and not noise.slack.ragged:
         valid = np.count_nonzero(sizes.valid)
         for lower in np.linspace(GATE, LOWEST_GATE, 13).tolist():
@@ -98,11 +98,16 @@ def log_odds(noise: Noise, extent: Extent, sizes: Sizes, scores: Float32) -> Flo
 
 def _smoothings(noise: Noise, sizes: Sizes) -> Iterator[_Smoothing]:
     if not noise.slack.ragged:
-        # A lone spike has no say in a strength: its weight comes from the bounded window around it.
+        # A lone spike has no say: a site counts as far as the bounded window around it agrees.
         window = sizes.windows[0]
-        weight = np.square(window) * (window > noise.windows[0].size_at(CHANCE))
-        sites = (sizes.sites + smooth(sizes.sites[None])[0]) / 2
-        yield _Smoothing(sites, 0, np.float32(noise.site.size_at(CHANCE)), weight)
+        middle, high = noise.site.size_at(0.5), noise.site.size_at(CHANCE)
+        backed = window > noise.windows[0].size_at(CHANCE)
+        sites = np.where(backed, sizes.sites, np.minimum(sizes.sites, np.float32(high)))
+        sites = (sites + smooth(sites[None])[0]) / 2
+        # Half smoothed, they scatter less: the more so, the less alike neighbours are.
+        scatter = min(np.sqrt(0.25 + 0.75 * np.diag(noise.windows[0].covariance).mean()), 1)
+        least = middle / scatter + high - middle
+        yield _Smoothing(sites / np.float32(scatter), 0, np.float32(least), window**2 * backed)
     for level, (size, spread) in enumerate(zip(sizes.windows, noise.windows, strict=True)):
         yield _Smoothing(size, level, np.float32(spread.size_at(CHANCE)), np.square(size))
 

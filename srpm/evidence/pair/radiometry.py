@@ -54,11 +54,11 @@ def _ratio(new: Array, old: Array, floor: Array) -> Float64:
 
 def valid_mean(planes: Float32) -> Float32:
     """Over the valid sites of each window of three a side. An invalid site stays so."""
-    valid = np.isfinite(planes).all(axis=0, keepdims=True)
+    valid = np.asarray(np.isfinite(planes).all(axis=0, keepdims=True))
     if valid.all():
         return smooth(planes)
     share = np.where(valid, smooth(valid.astype(np.float32)), np.float32(np.nan))
-    return smooth(np.where(valid, planes, np.float32(0))) / share
+    return np.asarray(smooth(np.where(valid, planes, np.float32(0))) / share, np.float32)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,8 @@ class Backscatter:
     def logarithm(self, planes: Float32) -> Float32:
         """Of the mean power over 3 × 3 sites. Speckle multiplies, so on this scale it is even."""
         power = valid_mean(_power(planes) if self.decibels else np.maximum(planes, 0))
-        return np.log(power + (NOISE_FLOOR * self.usual).astype(np.float32).reshape(-1, 1, 1, 1))
+        power += (NOISE_FLOOR * self.usual).astype(np.float32).reshape(-1, 1, 1, 1)
+        return np.log(power)
 
 
 def _power(decibels: Float32) -> Float32:

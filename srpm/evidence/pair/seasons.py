@@ -33,7 +33,7 @@ class Seasons:
 
         def blend(items: Float32) -> Float32:
             parts = [items[at][..., *window] * np.float32(share) for at, share in shares.items()]
-            return sum(parts[1:], parts[0])
+            return np.asarray(sum(parts[1:], parts[0]))
 
         return blend(self.planes), None if self.leeway is None else blend(self.leeway)
 
@@ -83,7 +83,8 @@ def _leeway(dates: Float32, expected: Float32, weights: Float64, floor: Array) -
             distance = np.abs(date - expected)
             total += weight * np.fmax(distance, 0)
             share += weight * np.isfinite(distance)
-    scatter = valid_mean(total / np.where(share > 0, share, np.float32(np.nan)))
+    total /= np.where(share > 0, share, np.float32(np.nan))
+    scatter = valid_mean(total)
     seen = np.isfinite(scatter[0])
     if not seen.any():
         return np.ones(seen.shape, np.float32)

@@ -11,13 +11,15 @@ import numpy as np
 from srpm.arrays import Array, Bools, Float32, Float64
 from srpm.evidence.pair.spread import deviations, sample_of
 from srpm.kernels.neighbourhood import dilate, erode
-from srpm.kernels.pyramid import halve
+from srpm.kernels.pyramid import halve, smooth
 
 # In deviations of the difference: the range that noise alone spans, and the least of an edge.
-NOISE_RANGE, EDGE_RANGE = 2.0, 8.0
+NOISE_RANGE, EDGE_RANGE = 2.0, 6.0
 FEWEST_EDGE_SITES = 100
 # Slack is twice what this share of the edges need.
 FITTING_SHARE = 0.95
+# Whole sites only if edges move in this share of their places: a few may be the change itself.
+JITTERING_SHARE = 1 / 3
 # A third site of slack must clear more places than a few defects would fill: so many, and this
 # share of those with an edge.
 MANY_PLACES, MANY_SHARE = 20, 0.02
@@ -53,21 +55,23 @@ class Slack:
         reach = int(np.ceil(self.shift))
         room = np.minimum(dilate(low, reach) - low, high - erode(high, reach))
         room -= np.float32(NOISE_RANGE * noise)
-        return np.maximum(room, 0) * np.float32(min(self.shift, 1))
+        return np.asarray(np.maximum(room, 0) * np.float32(min(self.shift, 1)))
 
 
 def learn_slack(before: Float32, after: Float32, chosen: Bools, floor: Array) -> Slack:
     difference = after - before
     noise = np.maximum(deviations(sample_of(difference, chosen)), floor)
     scatter = noise.astype(np.float32).reshape(-1, 1, 1, 1)
-    heights = np.minimum(*([_span(plane, 1) for plane in each] for each in (before, after)))
-    edges = chosen & (heights > EDGE_RANGE * scatter)
+    heights = np.minimum(_spans(before), _spans(after))
+    needs = np.abs(difference) - NOISE_RANGE * scatter
+    # Smoothing leaves most of an edge, and little of a spike. No shift explains more than a height.
+    edges = chosen & (_spans(smooth(before)) > EDGE_RANGE * scatter) & (needs < heights)
+    edges &= heights > EDGE_RANGE / 2 * scatter
     if np.count_nonzero(edges) < FEWEST_EDGE_SITES:
         return Slack(0.0, noise)
-    needs = (np.abs(difference) - NOISE_RANGE * scatter)[edges] / heights[edges]
-    shift = max(2 * float(np.quantile(needs, FITTING_SHARE)), 0.0)
-    if shift < 1:
-        return Slack(shift, noise)
+    shift = max(2 * float(np.quantile(needs[edges] / heights[edges], FITTING_SHARE)), 0.0)
+    if shift < 1 or _places(edges & (needs > heights / 2)) < JITTERING_SHARE * _places(edges):
+        return Slack(min(shift, 0.99), noise)
     narrow, wide, half = Slack(2, noise), Slack(3, noise), np.median(heights[edges]) / 2
     astray = [_places(np.abs(each.difference(before, after)) > half) for each in (narrow, wide)]
     return wide if astray[0] - astray[1] > max(MANY_PLACES, MANY_SHARE * _places(edges)) else narrow
@@ -77,7 +81,11 @@ def _span(plane: Float32, reach: int) -> Float32:
     return dilate(plane, reach) - erode(plane, reach)
 
 
+def _spans(planes: Float32) -> Float32:
+    return np.stack([_span(plane, 1) for plane in planes])
+
+
 def _places(marked: Bools) -> int:
     """How many squares of 16 sites a side hold a site that is marked in any channel."""
-    cells = marked.any(axis=0, keepdims=True).astype(np.float32)
+    cells = np.asarray(marked.any(axis=0, keepdims=True), np.float32)
     return int(np.count_nonzero(halve(halve(halve(halve(cells))))))

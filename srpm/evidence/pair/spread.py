@@ -1,4 +1,4 @@
-"""One Gaussian for a whole scene, fitted so that the changed part of the scene cannot stretch it."""
+"""One Gaussian for a whole scene, fitted so that its changed part cannot stretch it."""
 
 from dataclasses import dataclass
 

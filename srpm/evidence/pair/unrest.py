@@ -59,10 +59,10 @@ def learn_unrest(
 def _roughness(before: Float32, after: Float32, difference: Float32, unit: Float64) -> Float32:
     """On cells of four sites a side. Noise is in both pictures; a new texture is only in one."""
     old, new, own = (_local_mean(_detail(each, unit)) for each in (before, after, difference))
-    return np.minimum(own, 2 * np.minimum(old, new))
+    return np.asarray(np.minimum(own, 2 * np.minimum(old, new)))
 
 
 def _local_mean(values: Float32) -> Float32:
     known = np.isfinite(values)
     total, share = halve(halve(np.stack([np.where(known, values, np.float32(0)), known])))
-    return blur(total, 1) / np.maximum(blur(share, 1), np.float32(1e-3))
+    return np.asarray(blur(total, 1) / np.maximum(blur(share, 1), np.float32(1e-3)), np.float32)
