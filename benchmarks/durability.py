@@ -7,6 +7,7 @@ The URL names a server on which scratch databases may be created.
 
 import argparse
 import json
+import logging
 import random
 import signal
 import tempfile
@@ -175,6 +176,7 @@ def main() -> None:
     )
     parser.add_argument("--postgres", metavar="URL")
     options = parser.parse_args()
+    logging.disable(logging.WARNING)
     cases: dict[str, Callable[[Plant], Findings]] = {
         "kills, SQLite": kills,
         "kills, PostgreSQL": kills,

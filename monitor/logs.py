@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -41,8 +42,16 @@ class _Json(logging.Formatter):
         return json.dumps(entry)
 
 
+class _Stderr(logging.Handler):
+    """Looks the stream up each time, since a progress bar replaces it to print above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # A full disk under the log must not stop the work.
+            sys.stderr.write(self.format(record) + "\n")
+
+
 def configure_logs(log_format: str = "text") -> None:
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _Stderr()
     handler.setFormatter(_Json() if log_format == "json" else _Text())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("monitor").setLevel(logging.INFO)

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
 from monitor.charts import ChartSettings
 from monitor.images import ReadSettings
 from monitor.logs import printable
-from monitor.settings import GROUND_PRESETS, AnalysisSettings, Settings
+from monitor.settings import GROUND_PRESETS, AnalysisSettings, Box, Settings
 
 MOST_STREAMS = 1000
 MOST_BASELINE_FRAMES = 30_000
@@ -62,6 +62,11 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
 
     keep_frames: int = Field(default=2_000_000, ge=1000, le=10**15)
     keep_evidence_megabytes: int = Field(default=1000, ge=0, le=10**9)
+
+    @field_validator("regions")
+    @classmethod
+    def _regions_are_labels(cls, regions: dict[str, Box]) -> dict[str, Box]:
+        return {check_name(name): box for name, box in regions.items()}
 
     @model_validator(mode="after")
     def _one_source_of_baseline(self) -> Self:

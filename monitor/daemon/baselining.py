@@ -123,19 +123,17 @@ class Baselining:
         self, connection: Connection, stream: Record, before: StreamConfig
     ) -> Material | None:
         config = self._config
-        is_first = stream.baseline_version is None
         changed = config.learned_with() != before.learned_with()
-        if config.baseline and (is_first or config.baseline != before.baseline):
-            return material_from_folder(config.baseline, config)
-        if is_first and has_enough_frames(config, stream.totals.get("frames", {})):
+        active = stream.baseline_version and baselines.find_baseline(connection, stream, None)
+        if config.baseline and (not active or config.baseline != before.baseline):
+            is_learned = active and active.folder == stored_path(config.baseline)
+            if not is_learned:
+                return material_from_folder(config.baseline, config)
+        if not active and has_enough_frames(config, stream.totals.get("frames", {})):
             query = frames.in_order(stream.id).where(tables.frames.c.status == "baseline")
             material = material_from_frames("the first frames", connection.execute(query).all())
             return replace(material, checked=not changed)
-        if changed and not is_first:
-            return material_from_baseline(
-                connection, baselines.find_baseline(connection, stream, None)
-            )
-        return None
+        return material_from_baseline(connection, active) if active and changed else None
 
     def _save_settings(self, connection: Connection, before: StreamConfig) -> None:
         content, earlier = self._config.stored(), before.stored()

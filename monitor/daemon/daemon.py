@@ -157,13 +157,16 @@ class Daemon:
             log.info("standing by for stream %s", stream.config.name)
 
     def _serve_http(self, exits: ExitStack) -> None:
-        from monitor.web.app import WebContext, create_app  # Slow to import.
+        from monitor.web.app import WebContext, create_app, publish_address  # Slow to import.
         from monitor.web.server import serving
 
         config = self.config
         token = config.token.get_secret_value() if config.token else None
-        context = WebContext(self.store, self.registry, self.not_ready, config.host, token or None)
+        context = WebContext(
+            self.store, self.registry, self.not_ready, config.host, token or None, config.public_url
+        )
         self.port = exits.enter_context(serving(create_app(context), config.host, config.port))
+        publish_address(context, self.port)
         host = f"[{config.host}]" if ":" in config.host else config.host
         log.info("serving http://%s:%d/", host, self.port)
 

@@ -1,18 +1,19 @@
 """Gathers the evidence for alerts."""
 
 import json
+import logging
 from collections import OrderedDict
-from contextlib import suppress
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from typing import Any
 
 from monitor.analysis import Analysis
 from monitor.daemon.pictures import LARGE, SMALL, change_png, jpeg
-from monitor.errors import FrameRejectedError
 from monitor.images import Source, decode
 from monitor.pipeline import Baseline, analyse
 from monitor.store import alerts, evidence
 from monitor.store.columns import finite
+from monitor.store.database import StoreError
 from monitor.store.frames import frames_around, frames_by_number
 from monitor.store.sources import PastFrames, source_to_bytes
 from monitor.store.streams import Lease
@@ -40,6 +41,19 @@ def result_columns(analysis: Analysis) -> dict[str, Any]:
     }
 
 
+class _SparingTheAlert(AbstractContextManager[None]):
+    """An alert matters more than its pictures, so a failure to make them is only logged."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        if not isinstance(error, Exception) or isinstance(error, StoreError):
+            return False
+        logging.getLogger(__name__).error("no evidence from %s: %r", self._name, error)
+        return True
+
+
 class Witness:
     def __init__(self, past: PastFrames, baseline: Baseline, lease: Lease, most_bytes: int) -> None:
         self._past, self._baseline, self._lease = past, baseline, lease
@@ -60,6 +74,11 @@ class Witness:
         if not self._most_bytes:
             return {}
         self._may_owe_previews = True
+        with _SparingTheAlert(source.name):
+            return self._items(source, analysis)
+        return {}
+
+    def _items(self, source: Source, analysis: Analysis) -> dict[str, bytes]:
         image = decode(source, self._past.reading)
         result = result_columns(analysis) | {
             "draws": [] if analysis.draws is None else analysis.draws.ravel().tolist(),
@@ -79,7 +98,7 @@ class Witness:
 
     def gather_again(self, frame: Record) -> dict[str, bytes]:
         """For an earlier frame, which a late scene has turned into the one that raises an alert."""
-        with suppress(FrameRejectedError):
+        with _SparingTheAlert(frame.path):
             if source := self._source(frame):
                 return self.gather(
                     source, analyse(self._baseline, decode(source, self._past.reading))
@@ -118,7 +137,7 @@ class Witness:
         return awaited
 
     def _preview(self, frame: Record) -> bytes | None:
-        with suppress(FrameRejectedError):
+        with _SparingTheAlert(frame.path):
             if source := self._source(frame):
                 return jpeg(decode(source, self._past.reading), SMALL, like=self._baseline.picture)
         return None

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 from monitor.charts import ChartSettings, Limits, advance, is_different, set_limits, start
@@ -12,17 +13,21 @@ from monitor.daemon.evidence import NUMBERS, result_columns
 from monitor.daemon.jobs import Outcome, perform
 from monitor.daemon.learning import Learner, material_from_baseline
 from monitor.errors import FrameRejectedError, UserError
-from monitor.images import ReadSettings
+from monitor.images import ReadSettings, decode
+from monitor.logs import printable
 from monitor.pipeline import Baseline
+from monitor.report import PLACEMENTS, Report, baseline_report
 from monitor.store import evidence
 from monitor.store.baselines import baseline_model, find_baseline
 from monitor.store.columns import finite
 from monitor.store.database import Store
+from monitor.store.frames import recent_frames
 from monitor.store.sources import PastFrames, source_from_bytes
 from monitor.store.streams import get_settings
 from monitor.store.tables import Record
 
 FRAMES_A_THREAD = 8
+RECENT_FRAMES = 1000
 
 
 class Replay:
@@ -99,6 +104,29 @@ class Replay:
                 row |= dict.fromkeys((*NUMBERS, "alarm"))
             stored = {name: getattr(frame, name) for name in ("psi", "score", "alarm")}
             yield finite(row | {"stored": stored})
+
+    def report(self, baseline: Baseline) -> Report:
+        """Changes are planted in recent in-control frames or, failing those, the baseline's own."""
+        stored, past = self._stored, self._past
+        with self._store.reading() as connection:
+            recent = recent_frames(connection, self._stream.id, RECENT_FRAMES)
+            own = material_from_baseline(connection, stored)
+        good = [
+            each
+            for each in recent
+            if each.baseline_version == stored.version and each.alarm is False
+        ]
+        own_past = replace(past, folder=own.folder or past.folder)
+        sources = chain(
+            (past.source(each.path, each.digest) for each in good if each.status == "scored"),
+            (own_past.source(*candidate) for candidate in own.candidates),
+        )
+        usable = (
+            each for each in sources if each and perform(each, past.reading, baseline).analysis
+        )
+        frames = [decode(source, past.reading) for source in islice(usable, PLACEMENTS)]
+        names = [printable(path) for path, _ in own.candidates]
+        return baseline_report(baseline, self._limits(baseline), frames, names)
 
     def _limits(self, baseline: Baseline) -> Limits:
         return set_limits(baseline.phase_one, self.config.group(ChartSettings), self.config.preset)

@@ -118,6 +118,7 @@ class Stream:
         """Always from its stored bytes, so that a restart cannot change a number."""
         version = stream.baseline_version
         if version is None:
+            self._log.info("the first %d files are the baseline", self.config.baseline_length)
             return None
         if self._loaded is None or self._loaded[0] != version:
             self._loaded = None

@@ -19,10 +19,14 @@ from monitor.images import (
     natural_key,
     time_from_name,
 )
+from monitor.logs import stream_log
+from monitor.store.columns import stored_path
 
 # Formats that cannot decode before their last byte is written.
 SELF_CHECKING = (".jpg", ".jpeg", ".png")
 ZERO_TAIL_BYTES = 256
+# In bytes. PostgreSQL cannot index much more, and would refuse the whole batch.
+LONGEST_PATH = 2000
 
 
 class Sighting(NamedTuple):
@@ -38,7 +42,7 @@ class Sighting(NamedTuple):
 def position(name: str, acquired: datetime | None) -> bytes:
     """Bytes that sort by acquisition time, then in natural order. Undated frames come last."""
     time = acquired.isoformat(timespec="microseconds") if acquired else "~"
-    return os.fsencode("\0".join([time, *natural_key(name)]))
+    return os.fsencode("\0".join([time, *natural_key(name)]))[:LONGEST_PATH]
 
 
 class Folder:
@@ -48,6 +52,7 @@ class Folder:
         self.reading = config.group(ReadSettings)
         self.has_companions = bool(config.band_files[1:] or config.cloud_mask)
         self._device: int | None = None
+        self._has_warned = False
 
     def identity(self) -> tuple[int, int]:
         """Changes when the folder is remounted or made again. Raises OSError while it is down."""
@@ -68,7 +73,15 @@ class Folder:
         in_baseline = self.config.baseline and self.root in self.config.baseline.parents
         if in_baseline and self.config.baseline in (self.root / name).parents:
             return False
-        return is_frame_name(name, self.reading)
+        if not is_frame_name(name, self.reading):
+            return False
+        if len(stored_path(name).encode()) <= LONGEST_PATH:
+            return True
+        if not self._has_warned:
+            log = stream_log(self.config.name)
+            log.error("paths of over %d bytes are not read, such as %.200s", LONGEST_PATH, name)
+        self._has_warned = True
+        return False
 
     def names(self, unreadable: list[OSError]) -> Iterator[str]:
         """Every frame's name. Folders that cannot be listed are added to `unreadable`."""

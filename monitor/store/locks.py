@@ -25,6 +25,8 @@ class StreamLocks:
     def acquire(self, stream_id: int) -> bool:
         """Take the stream unless another daemon has it, or this one has its fill."""
         with self._mutex:
+            if self._connection and self.holds(stream_id):
+                self._ask("SELECT true")  # After a freeze, the lock may be another's by now.
             if not self.holds(stream_id) and len(self._held) != self._most:
                 self._try_lock(stream_id)
             return self.holds(stream_id)

@@ -36,7 +36,7 @@ def register(app: typer.Typer) -> None:
     group = typer.Typer(help="Learn, list and switch a stream's baselines.", no_args_is_help=True)
     group.command("list")(list_versions)
     group.command("import")(import_version)
-    for command in (export, learn, activate, rollback, accept, history):
+    for command in (export, learn, activate, rollback, accept, history, report):
         group.command()(command)
     app.add_typer(group, name="baseline")
 
@@ -80,6 +80,26 @@ def history(
         actions = reversed(list_actions(connection, found.id, limit=None))
     fields = ("at", "actor", "action", "detail")
     show_rows([{name: getattr(each, name) for name in fields} for each in actions], as_json)
+
+
+def report(
+    version: Version = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it, as PNG.")] = None,
+    stream: StreamName = None,
+    state: State = None,
+    config: ConfigFile = None,
+) -> None:
+    """Show Phase I, the frames left out, the limits and the smallest change that is detected."""
+    from monitor.daemon.replay import Replay
+    from monitor.images.writing import replacing
+
+    with open_stream(state, config, stream) as (store, found):
+        stored = Replay(store, found, found.settings_id, version, {})
+        made = stored.report(stored.load())
+    typer.echo(made.text)
+    if plot:
+        with replacing(plot) as file:
+            file.write(made.picture)
 
 
 def learn(

@@ -113,6 +113,15 @@ def test_an_exported_baseline_gives_the_same_numbers_elsewhere(rig):
         other.cli("baseline", "import", file)
 
 
+def test_the_report_needs_no_input_file(rig):
+    rig.with_open_alert()
+    shutil.rmtree(rig.folder)
+    text = rig.cli("baseline", "report", "--plot", rig.root / "report.png")
+    assert "Baseline of 30 frames" in text
+    assert "12 × 12" in text
+    assert (rig.root / "report.png").stat().st_size
+
+
 def test_learning_from_past_frames(rig):
     rig.with_open_alert()
     rig.cli("baseline", "learn", "--first", "frame_9.png", "--last", "frame_33.png")

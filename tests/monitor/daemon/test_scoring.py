@@ -151,6 +151,12 @@ def test_evidence_outlives_the_inputs_and_replays_to_the_same_numbers(any_rig):
     assert not json.loads(any_rig.cli("replay", 1, "--set", "binning=2"))["identical"]
 
 
+def test_an_alert_is_raised_even_if_its_pictures_cannot_be_made(rig, monkeypatch):
+    monkeypatch.setattr("monitor.daemon.evidence.jpeg", None)
+    rig.with_open_alert()
+    assert rig.column("frame", "alerts") == ["frame_36.png"]
+
+
 def test_replay_of_past_frames_leaves_the_history_alone(rig):
     rig.with_open_alert()
     before = rig.rows()
