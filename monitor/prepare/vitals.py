@@ -3,27 +3,32 @@
 import numpy as np
 
 from monitor.observation import Vitals
-from srpm.arrays import Float32
-from srpm.kernels.jit import kernel
+from srpm.arrays import Array, Float32, Float64
+from srpm.kernels.jit import borrowing, kernel
 
-SAMPLED_ROWS = 48
-COARSE_STEP = 4
+SAMPLED_ROWS = 24
+# Squared steps over 1, 2 and 8 pixels. The sensor's noise adds the same to each, and so drops out of
+# their differences, while blur lowers the first difference more than the second.
+STEPS = (1, 2, 8)
+
+Sums = tuple[np.float32, np.float32, np.float32, np.float32]
 
 
 def measure_vitals(planes: Float32, ceiling: float) -> Vitals:
-    count, total, squares, saturated, fine, coarse = _sums(planes, np.float32(0.985 * ceiling))
+    count, total, squares, saturated, steps = _sums(planes, np.float32(0.985 * ceiling))
     count = max(count, 1)
+    near, middle, far = steps.tolist()
     return Vitals(
         fingerprint=int(_fingerprint(planes.reshape(-1).view(np.uint32))) >> 1,
         brightness=total / count,
         contrast=(squares / count) ** 0.5,
         saturated_share=saturated / count,
-        sharpness=(fine / coarse) ** 0.5 if coarse else 0.0,
+        sharpness=min(max(middle - near, 0) / (far - near), 1) ** 0.5 if far > near else 0.0,
     )
 
 
 @kernel
-def _fingerprint(bits: np.ndarray) -> np.uint64:
+def _fingerprint(bits: Array) -> np.uint64:
     first = second = np.uint32(0)
     for i in range(bits.size):
         mixed = np.uint32((bits[i] ^ (bits[i] >> np.uint32(15))) + np.uint32(i))
@@ -33,39 +38,50 @@ def _fingerprint(bits: np.ndarray) -> np.uint64:
     return np.uint64(first) << np.uint64(32) | np.uint64(second)
 
 
-@kernel
-def _sums(
-    planes: Float32, saturation: np.float32
-) -> tuple[float, float, float, float, float, float]:
-    """Count, sum, squares about each channel's mean, saturated values, and squared steps."""
-    channels, rows, columns = planes.shape
+@borrowing
+def _row_sums(row: Float32, centre: np.float32, saturation: np.float32) -> Sums:
+    """The count of valid values, their sum and squares about `centre`, and those saturated."""
     zero = np.float32(0)
-    count = total = squares = saturated = fine = coarse = 0.0
-    sampled = range(0, max(rows - COARSE_STEP, 1), max(rows // SAMPLED_ROWS, 1))
-    for channel in range(channels):
-        plane, seen, summed = planes[channel], 0.0, 0.0
-        for y in sampled:
-            row, valid, part, bright = plane[y], zero, zero, zero
-            for x in range(columns):
-                valid += np.float32(row[x] == row[x])
-                part += row[x] if row[x] == row[x] else zero
-                bright += np.float32(row[x] >= saturation)
-            seen, summed, saturated = seen + valid, summed + part, saturated + bright
-        mean = np.float32(summed / max(seen, 1))
-        for y in sampled:
-            row, near, far = (
-                plane[y],
-                plane[min(y + 1, rows - 1)],
-                plane[min(y + COARSE_STEP, rows - 1)],
-            )
-            spread, short, long = zero, zero, zero
-            for x in range(columns - COARSE_STEP):
-                small = (row[x + 1] - row[x]) ** 2 + (near[x] - row[x]) ** 2
-                large = (row[x + COARSE_STEP] - row[x]) ** 2 + (far[x] - row[x]) ** 2
-                short += small if small + large >= 0 else zero
-                long += large if small + large >= 0 else zero
-            for x in range(columns):
-                spread += (row[x] - mean) ** 2 if row[x] == row[x] else zero
-            squares, fine, coarse = squares + spread, fine + short, coarse + long
-        count, total = count + seen, total + summed
-    return count, total, squares, saturated, fine, coarse
+    count = total = squares = saturated = zero
+    for x in range(row.size):
+        value = row[x]
+        offset = value - centre if value == value else zero
+        count += np.float32(1) if value == value else zero
+        saturated += np.float32(1) if value >= saturation else zero
+        total += offset
+        squares += offset * offset
+    return count, total, squares, saturated
+
+
+@borrowing
+def _squared_steps(row: Float32, beside: Float32, below: Float32) -> np.float32:
+    total = np.float32(0)
+    for x in range(beside.size):
+        across, down = beside[x] - row[x], below[x] - row[x]
+        square = across * across + down * down
+        total += square if square == square else np.float32(0)
+    return total
+
+
+@kernel
+def _sums(planes: Float32, saturation: np.float32) -> tuple[float, float, float, float, Float64]:
+    """Count, sum, squares about each channel's mean, saturated values, and squared steps."""
+    rows = planes.shape[1]
+    count = total = squares = saturated = 0.0
+    steps, length = np.zeros(len(STEPS)), max(planes.shape[2] - STEPS[-1], 0)
+    for plane in planes:
+        seen = summed = squared = centre = 0.0
+        for y in range(0, max(rows - STEPS[-1], 1), max(rows // SAMPLED_ROWS, 1)):
+            row = plane[y]
+            if not seen:  # Sums about a typical value keep their precision.
+                valid, offsets, _, _ = _row_sums(row, np.float32(0), saturation)
+                centre = float(offsets / max(valid, np.float32(1)))
+            valid, offsets, square, bright = _row_sums(row, np.float32(centre), saturation)
+            seen, summed, squared = seen + valid, summed + offsets, squared + square
+            saturated += bright
+            for index, step in enumerate(STEPS):
+                below = plane[min(y + step, rows - 1)]
+                steps[index] += _squared_steps(row, row[step : step + length], below)
+        count, total = count + seen, total + summed + seen * centre
+        squares += max(squared - summed**2 / max(seen, 1), 0)
+    return count, total, squares, saturated, steps

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from srpm.arrays import Float32
-from srpm.evidence.scales import Measurement, ViewModel
+from srpm.evidence.scales import Measurement, ViewModel, to_distances
 from srpm.evidence.tails import Tails
 from srpm.evidence.views import View
 
@@ -46,7 +46,7 @@ class Sight:
 
     @cached_property
     def _distances(self) -> Float32:
-        return np.sqrt(np.fmax(self.found.squares, np.float32(0)))
+        return to_distances(np.fmax(self.found.squares, np.float32(0)))
 
     @cached_property
     def distances(self) -> list[Float32]:

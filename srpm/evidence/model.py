@@ -10,6 +10,7 @@ from srpm.arrays import Float32
 from srpm.evidence.calibrated import CalibratedView, Sight
 from srpm.evidence.outline import OPENING_SCORE, outline
 from srpm.evidence.scales import Measurement
+from srpm.evidence.tails import reported
 from srpm.evidence.weighing import Peak, Weighing, Window
 
 MOST_PLACES = 24  # Cells along the longer side.
@@ -32,7 +33,9 @@ def _peak(sights: list[Sight]) -> Peak:
     best = max(sights, key=lambda sight: sight.peak_scores.max())
     kind, level = divmod(int(best.peak_scores.argmax()), best.peak_scores.shape[1])
     squares = best.found.pyramid.level(best.found.squares, level)[kind]
-    return Peak(float(best.peak_scores[kind, level]), _place(squares, (0, 0), squares.shape[1:]))
+    return Peak(
+        float(reported(best.peak_scores[kind, level])), _place(squares, (0, 0), squares.shape[1:])
+    )
 
 
 def _peak_in(sights: list[Sight], window: Window) -> Peak:
@@ -52,7 +55,7 @@ def _peak_in(sights: list[Sight], window: Window) -> Peak:
             if part.size and (score := part.max()) > best:
                 best, where = score, (part, (top, left), size)
     assert where is not None
-    return Peak(float(best), _place(*where))
+    return Peak(float(reported(np.asarray(best))), _place(*where))
 
 
 def _place(part: Float32, corner: tuple[int, int], size: tuple[int, ...]) -> tuple[float, float]:

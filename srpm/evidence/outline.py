@@ -18,6 +18,7 @@ import numpy as np
 from srpm.arrays import Float32
 from srpm.evidence.calibrated import Sight
 from srpm.evidence.maps import halved, highest, resized
+from srpm.evidence.tails import reported
 from srpm.evidence.weighing import Outline
 from srpm.kernels.neighbourhood import blur, dilate, erode
 
@@ -81,7 +82,7 @@ def outline(sights: list[Sight]) -> Outline:
     odds = np.minimum(ODDS_PER_MARGIN * np.maximum(fine, resized(coarse, grid)), MOST_ODDS)
     odds = np.where(odds < SETTLED, np.float32(-np.inf), odds)
     odds[own.found.residuals[-1] == 0] = np.nan
-    return Outline(odds, resized(scores, grid))
+    return Outline(odds, resized(reported(scores), grid))
 
 
 def _halved_by_most(values: Float32) -> Float32:

@@ -93,13 +93,19 @@ class WindowModel:
     energy: SiteModel
 
     def squares(self, windows: Float32) -> Float32:
-        """(2, windows): the two squared distances. Energy counts only above its mean."""
+        """(2, windows): the signed mean's squared distance, and the energy's excess in deviations."""
         squares = np.empty((2, windows.shape[1]), np.float32)
         scratch = np.empty((len(windows) - 1, CHUNK), np.float32)
         squares[0] = whiten(windows[:-1], self.signed.mean, self.signed.factor, scratch)
         np.subtract(windows[-1], self.energy.mean[0], out=squares[1])
         squares[1] *= self.energy.factor[0]
         return squares
+
+
+def to_distances(squares: Float32) -> Float32:
+    """In place. Energy stays a square, on which scale its largest value has an exponential tail."""
+    np.sqrt(squares[0], out=squares[0])
+    return squares
 
 
 @dataclass(frozen=True)
@@ -112,7 +118,9 @@ class Measurement:
     @cached_property
     def peaks(self) -> Float32:
         """(2, levels): the largest distance of each kind at each scale."""
-        return np.sqrt([level_maxima(squares, self.pyramid.ends) for squares in self.squares])
+        return to_distances(
+            np.array([level_maxima(each, self.pyramid.ends) for each in self.squares])
+        )
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.pyramid import smooth
+from srpm.kernels.neighbourhood import blur
 from srpm.kernels.whiten import add_moments, factorise
 
 Grid = tuple[int, int, int]
@@ -62,8 +62,13 @@ class Moments:
         return SiteModel(mean, factorise(covariance, channels))
 
     def _smooth(self, values: Float32) -> Float32:
-        parts = [smooth(smooth(np.ascontiguousarray(part))) for part in split(values, self.grids)]
-        return np.concatenate([part.reshape(len(values), -1) for part in parts], axis=1)
+        smoothed = np.empty_like(values)
+        for source, target in zip(
+            split(values, self.grids), split(smoothed, self.grids), strict=True
+        ):
+            for entry, plane in enumerate(source):
+                target[entry] = blur(plane, 2)
+        return smoothed
 
     def _typical(self, variances: Float32, seen: Array) -> Float32:
         """Each channel's median over each grid."""

@@ -13,6 +13,7 @@ STEP = 0.05
 GROSS = 10.0
 # ...unless more than this share of the baseline is so.
 MOST_LEFT_OUT = 0.06
+FAR = np.float32(4)
 GUMBEL_QUARTILE_RANGE = 1.57
 
 
@@ -28,9 +29,14 @@ class Tails:
         return scores
 
 
+def reported(scores: Float32) -> Float32:
+    """Far above any limit, energy's score is brought back in proportion to contrast."""
+    return np.where(scores < FAR, scores, np.sqrt(FAR * np.abs(scores)))
+
+
 def _upper_quartile(peaks: Array) -> Array:
     # Frames without noise all peak near zero; what is below plain noise is never evidence.
-    quartile: Array = np.maximum(np.quantile(peaks, 0.75, axis=0), [[3.0], [1.5]])
+    quartile: Array = np.maximum(np.quantile(peaks, 0.75, axis=0), 3.0)
     return quartile
 
 
@@ -45,6 +51,7 @@ def fit_tails(peaks: Array) -> Tails:
 
 def gross_outliers(peaks: Array) -> Bools:
     """Which frames stand far apart from the rest, by a yardstick that they cannot stretch."""
+    peaks = peaks ** np.array([[1], [0.5]])  # Both as amplitudes, so that honest tails stay.
     quartile = _upper_quartile(peaks)
     scale = (quartile - np.quantile(peaks, 0.25, axis=0)) / GUMBEL_QUARTILE_RANGE
     gross: Bools = (peaks > quartile + GROSS * np.maximum(scale, STEP * quartile)).any(axis=(1, 2))

@@ -27,7 +27,7 @@ class Gradients:
     """
 
     def look(self, planes: Float32) -> Float32:
-        return _sobel(halve(grey(planes[:, 0])[None, None])[0, 0])
+        return _sobel(grey(halve(planes)[:, 0]))
 
 
 View = Channels | Gradients | Grain

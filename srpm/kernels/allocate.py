@@ -6,10 +6,9 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from srpm.arrays import Array, Float32, Float64
-from srpm.kernels.borrowing import borrowing
 from srpm.kernels.conjugate import draw_gaussian, observe
 from srpm.kernels.elementary import exp
-from srpm.kernels.jit import inline, kernel
+from srpm.kernels.jit import borrowing, inline, kernel
 from srpm.kernels.lanes import LANES, Lanes, fill, less_bits, load, maximum, store, where_less
 from srpm.kernels.random import gamma
 from srpm.mixture import NO_CLUSTER, Mixture, Points

@@ -13,8 +13,7 @@ from numba import types
 from numba.extending import get_cython_function_address
 
 from srpm.arrays import Array, Float64
-from srpm.kernels.borrowing import borrowing
-from srpm.kernels.jit import inline, kernel
+from srpm.kernels.jit import borrowing, inline, kernel
 from srpm.kernels.random import random_bits, uniform_at
 
 # Linking SciPy's function by name, unlike ctypes, leaves the kernels cacheable.

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from srpm.arrays import Array, Float32, Float64
-from srpm.kernels.borrowing import borrowing
+from srpm.kernels.jit import borrowing
 from srpm.kernels.random import gamma, normal
 from srpm.niw import Gaussians
 

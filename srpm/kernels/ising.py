@@ -8,9 +8,8 @@ The upper and lower chains share a byte for each site, so one sum counts both ch
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.borrowing import borrowing
 from srpm.kernels.elementary import log
-from srpm.kernels.jit import kernel
+from srpm.kernels.jit import borrowing, kernel
 from srpm.kernels.lanes import LANES, floor, load, maximum, minimum, store
 from srpm.kernels.random import random_bits, uniform_lanes
 

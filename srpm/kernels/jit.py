@@ -32,6 +32,18 @@ def inline(function: Function) -> Function:
     return cast(Function, compiler(function))
 
 
+def borrowing(function: Function) -> Function:
+    """Like `inline`, for a helper that neither makes nor returns an array.
+
+    numba otherwise counts references to every array of a tuple atomically on each call, which
+    costs several times the arithmetic in the samplers' inner loops.
+    """
+    compiler = numba.njit(
+        forceinline=True, _nrt=False, nogil=True, fastmath=FAST_MATH, error_model="numpy"
+    )
+    return cast(Function, compiler(function))
+
+
 class _Announcer(event.Listener):  # type: ignore[misc]
     """Says once why the first run is slow."""
 

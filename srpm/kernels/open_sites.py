@@ -6,8 +6,7 @@ A *slot* is block × LANES + lane.
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.borrowing import borrowing
-from srpm.kernels.jit import kernel
+from srpm.kernels.jit import borrowing, kernel
 from srpm.kernels.lanes import LANES
 from srpm.mixture import Points
 from srpm.tile_priors import Units

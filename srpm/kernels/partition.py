@@ -3,8 +3,7 @@
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.borrowing import borrowing
-from srpm.kernels.jit import kernel
+from srpm.kernels.jit import borrowing, kernel
 from srpm.kernels.lanes import LANES, Lanes, fill, load, minimum, store, where_less
 from srpm.kernels.random import uniform
 from srpm.mixture import Points

@@ -4,7 +4,8 @@ import numpy as np
 
 from srpm.arrays import Array, Float32
 from srpm.kernels.jit import kernel
-from srpm.kernels.pyramid import halve, smooth
+from srpm.kernels.pyramid import half_grid, halve_into, smooth_into
+from srpm.kernels.whiten import CHUNK
 
 # Added to a valid site's energy, so that an energy of exactly zero marks what is invalid.
 PRESENT = 1e-12
@@ -18,19 +19,23 @@ def bound_residuals(
 
     Energy is the mean square over channels, at most `cap`. An invalid site gets zeros.
     """
-    channels = len(residuals) - 1
-    reach_squared, most = np.float32(reach**2), np.float32(cap)
+    channels, zero = len(residuals) - 1, np.float32(0)
+    longest, most = np.float32(reach), np.float32(cap)
     least, share = np.float32(reach**2 * unrest), np.float32(1 / (channels * unrest))
-    energy = residuals[channels]
-    for i in range(squares.size):
-        energy[i] = np.sqrt(reach_squared / max(squares[i], least))
-    for channel in range(channels):
-        residual = residuals[channel]
-        for i in range(squares.size):
-            residual[i] = residual[i] * energy[i] if squares[i] < np.inf else np.float32(0)
-    for i in range(squares.size):
-        bounded = min(squares[i] * share, most) + np.float32(PRESENT)
-        energy[i] = bounded if squares[i] == squares[i] else np.float32(0)
+    shrink = np.empty(CHUNK, np.float32)
+    # Conditions choose between values already loaded, or the loops would not vectorise.
+    for start in range(0, squares.size, CHUNK):
+        part, energy = squares[start : start + CHUNK], residuals[channels, start:]
+        for i in range(part.size):
+            square = part[i]
+            shrink[i] = longest / np.sqrt(square if square > least else least)
+            bounded = square * share if square * share < most else most
+            energy[i] = bounded + np.float32(PRESENT) if square == square else zero
+        for channel in range(channels):
+            residual = residuals[channel, start:]
+            for i in range(part.size):
+                value = residual[i] * shrink[i]
+                residual[i] = value if part[i] < np.float32(np.inf) else zero
 
 
 @kernel
@@ -39,20 +44,17 @@ def pool(planes: Float32, levels: int, sites: int) -> tuple[Float32, Float32]:
 
     Both are (channels, sites), with the levels laid end to end.
     """
-    cells, windows = (
-        np.empty((len(planes), sites), np.float32),
-        np.empty((len(planes), sites), np.float32),
-    )
-    start = 0
-    for _ in range(levels):
-        planes = halve(planes)
-        smoothed = smooth(planes)
-        for channel in range(len(planes)):
-            cell, window = planes[channel].ravel(), smoothed[channel].ravel()
-            cell_target, window_target = cells[channel, start:], windows[channel, start:]
-            for i in range(cell.size):
-                cell_target[i], window_target[i] = cell[i], window[i]
-        start += planes[0].size
+    cells = np.empty((len(planes), sites), np.float32)
+    windows, padded = np.empty_like(cells), np.empty(planes.shape[3] + 2, np.float32)
+    for channel in range(len(planes)):
+        finer, start = planes[channel], 0
+        for _ in range(levels):
+            grid = half_grid(finer.shape)
+            stop = start + grid[0] * grid[1] * grid[2]
+            level = cells[channel, start:stop].reshape(grid)
+            halve_into(finer, level)
+            smooth_into(level, windows[channel, start:stop].reshape(grid), padded)
+            finer, start = level, stop
     return cells, windows
 
 

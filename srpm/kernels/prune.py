@@ -11,7 +11,7 @@ import numpy as np
 
 from srpm.arrays import Array, Float32
 from srpm.kernels.allocate import log_density, lowest_bit
-from srpm.kernels.borrowing import borrowing
+from srpm.kernels.jit import borrowing
 from srpm.kernels.lanes import (
     LANES,
     Lanes,

@@ -13,9 +13,8 @@ from srpm.kernels.allocate import (
     new_workspace,
     relabel,
 )
-from srpm.kernels.borrowing import borrowing
 from srpm.kernels.conjugate import draw_gaussian
-from srpm.kernels.jit import kernel
+from srpm.kernels.jit import borrowing, kernel
 from srpm.kernels.lanes import count_bits, fill, less_bits, load, store, where_less
 from srpm.kernels.prune import Pruner, prepare_bounds, score_candidates
 from srpm.kernels.random import gamma, next_key, normal, uniform_lanes

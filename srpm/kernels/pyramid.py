@@ -7,60 +7,71 @@ the last sample is repeated.
 import numpy as np
 
 from srpm.arrays import Float32
-from srpm.kernels.jit import inline, kernel
+from srpm.kernels.jit import borrowing, inline, kernel
+
+
+@borrowing
+def halve_into(plane: Float32, halved: Float32) -> None:
+    """`halve` for one channel."""
+    depth, rows, columns = plane.shape
+    quarter, eighth = np.float32(0.25), np.float32(0.125)
+    for z in range(len(halved)):
+        for y in range(halved.shape[1]):
+            lower, behind = min(2 * y + 1, rows - 1), min(2 * z + 1, depth - 1)
+            a, b, target = plane[2 * z, 2 * y], plane[2 * z, lower], halved[z, y]
+            c, d = plane[behind, 2 * y], plane[behind, lower]
+            for x in range(columns // 2):
+                target[x] = (a[2 * x] + a[2 * x + 1] + b[2 * x] + b[2 * x + 1]) * quarter
+            if depth > 1:
+                for x in range(columns // 2):
+                    back = c[2 * x] + c[2 * x + 1] + d[2 * x] + d[2 * x + 1]
+                    target[x] = target[x] * np.float32(0.5) + back * eighth
+            if columns % 2:
+                target[-1] = (a[-1] + b[-1] + c[-1] + d[-1]) * quarter
+
+
+@borrowing
+def smooth_into(plane: Float32, smoothed: Float32, padded: Float32) -> None:
+    """`smooth` for one channel. `padded` is scratch space, two longer than a row or more."""
+    depth, rows, columns = plane.shape
+    weight, sums = np.float32(1 / 27 if depth > 1 else 1 / 9), padded[1:]
+    for z in range(depth):
+        for y in range(rows):
+            up, down = max(y - 1, 0), min(y + 1, rows - 1)
+            above, row, below = plane[z, up], plane[z, y], plane[z, down]
+            for x in range(columns):
+                sums[x] = above[x] + row[x] + below[x]
+            for side in range(2 if depth > 1 else 0):
+                near = plane[min(max(z + 2 * side - 1, 0), depth - 1)]
+                above, row, below = near[up], near[y], near[down]
+                for x in range(columns):
+                    sums[x] += above[x] + row[x] + below[x]
+            padded[0], padded[columns + 1] = padded[1], padded[columns]
+            target = smoothed[z, y]
+            for x in range(columns):
+                target[x] = (padded[x] + padded[x + 1] + padded[x + 2]) * weight
 
 
 @inline
-def _add_pairs(row: Float32, weight: np.float32, target: Float32) -> None:
-    for x in range(row.size // 2):
-        target[x] += (row[2 * x] + row[2 * x + 1]) * weight
-    if row.size % 2:
-        target[-1] += (row[-1] + row[-1]) * weight
+def half_grid(grid: tuple[int, int, int]) -> tuple[int, int, int]:
+    return (grid[0] + 1) // 2, (grid[1] + 1) // 2, (grid[2] + 1) // 2
 
 
 @kernel
 def halve(planes: Float32) -> Float32:
     """The mean of each block of two samples a side."""
-    channels, depth, rows, columns = planes.shape
-    halved = np.zeros((channels, (depth + 1) // 2, (rows + 1) // 2, (columns + 1) // 2), np.float32)
-    slices = min(depth, 2)
-    weight = np.float32(0.25 / slices)
-    for channel in range(channels):
-        for z in range(halved.shape[1]):
-            for y in range(halved.shape[2]):
-                for step in range(slices):
-                    source = planes[channel, min(2 * z + step, depth - 1)]
-                    _add_pairs(source[2 * y], weight, halved[channel, z, y])
-                    _add_pairs(source[min(2 * y + 1, rows - 1)], weight, halved[channel, z, y])
+    halved = np.empty((len(planes), *half_grid(planes.shape[1:])), np.float32)
+    for channel in range(len(planes)):
+        halve_into(planes[channel], halved[channel])
     return halved
 
 
 @kernel
 def smooth(planes: Float32) -> Float32:
     """The mean of each window of three samples a side."""
-    channels, depth, rows, columns = planes.shape
-    smoothed = np.empty_like(planes)
-    reach = 1 if depth > 1 else 0
-    weight = np.float32(1 / (9 * (2 * reach + 1)))
-    padded = np.empty(columns + 2, np.float32)
-    sums = padded[1:-1]
-    for channel in range(channels):
-        for z in range(depth):
-            for y in range(rows):
-                padded[:] = 0
-                for near in range(z - reach, z + reach + 1):
-                    source = planes[channel, min(max(near, 0), depth - 1)]
-                    above, row, below = (
-                        source[max(y - 1, 0)],
-                        source[y],
-                        source[min(y + 1, rows - 1)],
-                    )
-                    for x in range(columns):
-                        sums[x] += above[x] + row[x] + below[x]
-                padded[0], padded[-1] = padded[1], padded[-2]
-                target = smoothed[channel, z, y]
-                for x in range(columns):
-                    target[x] = (padded[x] + padded[x + 1] + padded[x + 2]) * weight
+    smoothed, padded = np.empty_like(planes), np.empty(planes.shape[3] + 2, np.float32)
+    for channel in range(len(planes)):
+        smooth_into(planes[channel], smoothed[channel], padded)
     return smoothed
 
 

@@ -14,8 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from srpm.arrays import Array
-from srpm.kernels.borrowing import borrowing
-from srpm.kernels.jit import inline, kernel
+from srpm.kernels.jit import borrowing, inline, kernel
 from srpm.kernels.lanes import FLOATS, INTEGERS, LANES, LANES_TYPE, splat
 
 WORD = ir.IntType(64)

@@ -61,7 +61,8 @@ class Aligner:
         if match < 0.9 * self.usual_agreement or abs(motion.shift) > 0.7 * 2**self.finest:
             planes = _pyramid(plane, len(self.landmarks))
             tracked = self._track(planes, STILL, len(planes) - 1)
-            motion, match = max((motion, match), tracked, key=lambda found: found[1])
+            if tracked[1] > match - 0.05:
+                motion, match = tracked
         if match < 0.7 * self.usual_agreement:
             searched = self._search(planes)
             if searched[1] > match + 0.1:
@@ -87,7 +88,7 @@ class Aligner:
         )
 
     def _track(
-        self, planes: list[Float32], start: Motion, coarsest: int, steps: int = 8
+        self, planes: list[Float32], start: Motion, coarsest: int, steps: int = 12
     ) -> tuple[Motion, float]:
         turn, shift = start
         for level in range(coarsest, self.finest - 1, -1):

@@ -5,6 +5,7 @@ import numpy as np
 from srpm.arrays import Float32
 from srpm.kernels.jit import inline, kernel
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
+from srpm.kernels.quantile import rough_quantile
 
 # Landmarks are the rows of one array, with these columns.
 COLUMN, ROW, VALUE, ACROSS, DOWN, WEIGHT = range(6)
@@ -52,7 +53,7 @@ def agreement(plane: Float32, landmarks: Float32, turn: complex, shift: complex)
     Light does not affect it, and it falls in proportion to the share of the scene that differs.
     """
     total, seen = 0.0, 0
-    for mark in landmarks:
+    for mark in landmarks[::3]:
         point = turn * complex(mark[COLUMN], mark[ROW]) + shift
         across = _sample(plane, point + turn) - _sample(plane, point - turn)
         down = _sample(plane, point + 1j * turn) - _sample(plane, point - 1j * turn)
@@ -60,7 +61,7 @@ def agreement(plane: Float32, landmarks: Float32, turn: complex, shift: complex)
         seen += norm >= 0
         if norm > 0:
             total += (across * mark[ACROSS] + down * mark[DOWN]) / norm
-    return total / max(seen, len(landmarks) / 2, 1)
+    return total / max(seen, len(landmarks) / 6, 1)
 
 
 @kernel
@@ -97,6 +98,7 @@ def refine(
         design[3, i], design[4, i], design[5, i] = pull.imag, mark[VALUE], 1
     seen, errors = np.empty(count, np.float32), np.empty(count, np.float32)
     weights, trust = np.empty(count, np.float32), np.ones(count, np.float32)
+    misfits = np.empty(count, np.float32)
     for _ in range(steps):
         for i, mark in enumerate(landmarks):
             value = _sample(plane, turn * complex(mark[COLUMN], mark[ROW]) + shift)
@@ -106,13 +108,14 @@ def refine(
         expected_level, expected_contrast = _spread(design[4], weights)
         if not contrast > 0:
             break
-        typical = 1e-6
-        for i in range(count):
+        for i, mark in enumerate(landmarks):
             design[4, i] -= expected_level
             errors[i] = (seen[i] - level) * expected_contrast / contrast - design[4, i]
-            typical += np.sqrt(abs(errors[i]) * np.sqrt(weights[i] / trust[i])) / count
+            misfits[i] = errors[i] ** 2 * mark[WEIGHT] if weights[i] > 0 else np.nan
+        # From the better landmarks, which are still of the scene when a defect covers many.
+        reach = 16 * max(rough_quantile(misfits, 0.4), 0.05)
         for i, mark in enumerate(landmarks):
-            trust[i] = 1 / (1 + errors[i] ** 2 * mark[WEIGHT] / (3 * typical**2) ** 2)
+            trust[i] = 1 / (1 + misfits[i] / reach) ** 2 if weights[i] > 0 else 1
             weights[i] = mark[WEIGHT] * trust[i] if weights[i] > 0 else 0
         matrix, vector = normal_equations(design, weights, errors)
         # Damping holds still what the scene leaves open, such as the turn of a round part.

@@ -18,10 +18,12 @@ from srpm.kernels.quantile import rough_quantile
 
 MOST_CELLS = 600
 MOST_ROUNDS = 12
-NEAR = 2.5  # A misfit that in-control cells stay under, in the units that `scales` give.
+UNSATURATED = 0.97  # Of the ceiling. A brighter cell does not follow the light.
+# In control the median misfit stays under the first, and every cell's under the second.
+USUAL, NEAR = 0.55, 2.5
 GAIN_LIMIT = 4.0  # A frame darker or brighter than this is no longer the same scene in other light.
-# A fit's terms: offset, then gain times 1, x, y, x², xy and y². The first two make the plain fit.
-TERMS, PLAIN_TERMS = 7, 2
+# A fit's terms: gain, offset, then gain times x, y, x², xy and y². The first two need no shading.
+TERMS, PLAIN_TERMS, OFFSET = 7, 2, 1
 
 
 @kernel
@@ -46,37 +48,43 @@ def cell_means(planes: Float32, side: int) -> Float32:
 
 
 @kernel
-def _misfits(design: Float32, target: Float32, terms: Float64, scale: Float32) -> Float32:
-    misfits = target.copy()
-    for term in range(len(design)):
-        weight, row = np.float32(terms[term]), design[term]
-        for i in range(misfits.size):
-            misfits[i] -= weight * row[i]
-    for i in range(misfits.size):
-        misfits[i] = abs(misfits[i]) * scale[i]
-    return misfits
+def _misfits(designs: Float32, cells: Float32, terms: Float64, scales: Float32) -> Float32:
+    """Each cell's root mean square over channels."""
+    squares = np.zeros(cells.shape[1], np.float32)
+    for channel in range(len(cells)):
+        rest = cells[channel].copy()
+        for term in range(TERMS):
+            weight, row = np.float32(terms[channel, term]), designs[channel, term]
+            for i in range(rest.size if weight else 0):
+                rest[i] -= weight * row[i]
+        for i in range(rest.size):
+            squares[i] += (rest[i] * scales[channel, i]) ** 2 / np.float32(len(cells))
+    return np.sqrt(squares)
 
 
 @kernel
-def _fit_robustly(design: Float32, target: Float32, scale: Float32, terms: Float64) -> float:
-    """Tukey's biweight, updating `terms` in place. Returns the median misfit.
+def _fit_robustly(
+    designs: Float32, cells: Float32, scales: Float32, terms: Float64, free: int
+) -> float:
+    """Tukey's biweight for the first `free` terms, in place. Returns the median misfit.
 
     While the fit is far off, only the better half of the cells counts, so that it settles on the
-    unchanged part of the image and not between that and a defect.
+    unchanged part of the image and not between that and a defect. The channels trust the same
+    cells, or their disagreement would show as a change of colour.
     """
-    weights = np.empty_like(target)
-    misfits = _misfits(design, target, terms, scale)
+    misfits = _misfits(designs, cells, terms, scales)
     misfit = rough_quantile(misfits, 0.5)
     for _ in range(MOST_ROUNDS):
         reach = np.float32(1 / max(1.3 * misfit, min(6 * misfit, NEAR)))
-        for i in range(weights.size):
-            weight = max(np.float32(1) - (misfits[i] * reach) ** 2, np.float32(0)) * scale[i]
-            weights[i] = weight * weight
-        matrix, vector = normal_equations(design, weights, target)
-        # On a flat scene offset and gain look alike. Light is the likelier cause.
-        matrix[0, 0] *= 1.0002
-        terms[: len(design)] = solve_symmetric(matrix, vector)
-        misfits = _misfits(design, target, terms, scale)
+        trust = np.maximum(np.float32(1) - (misfits * reach) ** 2, np.float32(0))
+        for channel in range(len(cells)):
+            weights = (trust * scales[channel]) ** 2
+            matrix, vector = normal_equations(designs[channel, :free], weights, cells[channel])
+            if free > OFFSET:
+                # On a flat scene offset and gain look alike. Light is the likelier cause.
+                matrix[OFFSET, OFFSET] *= 1.0002
+            terms[channel, :free] = solve_symmetric(matrix, vector)
+        misfits = _misfits(designs, cells, terms, scales)
         before, misfit = misfit, rough_quantile(misfits, 0.5)
         if misfit > 0.98 * before:
             break
@@ -84,28 +92,18 @@ def _fit_robustly(design: Float32, target: Float32, scale: Float32, terms: Float
 
 
 @kernel
-def _fit_light(cells: Float32, designs: Float32, scales: Float32, ceiling: float) -> Float64:
+def _fit_light(cells: Float32, designs: Float32, scales: Float32) -> Float64:
+    """Gain alone, unless an offset or shading explains most of the image clearly better."""
     terms = np.zeros((len(cells), TERMS))
     for channel in range(len(cells)):
-        design, target = np.empty_like(designs[channel]), np.empty_like(cells[channel])
-        scale, ratios, count = np.empty_like(target), np.empty_like(target), 0
-        for i in range(target.size):
-            if cells[channel, i] < 0.97 * ceiling and scales[channel, i] > 0:
-                for term in range(TERMS):
-                    design[term, count] = designs[channel, term, i]
-                target[count], scale[count] = cells[channel, i], scales[channel, i]
-                ratios[count] = target[count] / design[1, count] if design[1, count] else 1
-                count += 1
-        terms[channel, 1] = 1
-        if count < 4 * TERMS:
-            continue
-        design, target, scale = design[:, :count].copy(), target[:count], scale[:count]
-        terms[channel, 1] = rough_quantile(ratios[:count], 0.5)
-        plain = _fit_robustly(design[:PLAIN_TERMS], target, scale, terms[channel])
-        shaded = terms[channel].copy()
-        # Shading must explain most of the image better, not soak up one faint stain.
-        if plain > 0.5 and _fit_robustly(design, target, scale, shaded) < 0.8 * plain:
-            terms[channel] = shaded
+        terms[channel, 0] = rough_quantile(cells[channel] / designs[channel, 0], 0.5)
+    misfit = _fit_robustly(designs, cells, scales, terms, 1)
+    richer = terms.copy()
+    for free in (PLAIN_TERMS, TERMS):
+        if misfit > USUAL:
+            better = _fit_robustly(designs, cells, scales, richer, free)
+            if better < max(min(USUAL, 0.85 * misfit), 0.6 * misfit):
+                terms[:], misfit = richer, better
     return terms
 
 
@@ -116,7 +114,7 @@ def _undo(planes: Float32, terms: Float64, template: Float32, ceiling: float) ->
     least, most, top = np.float32(1 / GAIN_LIMIT), np.float32(GAIN_LIMIT), np.float32(ceiling)
     one = np.float32(1)
     for channel in range(channels):
-        offset, gain, by_x, by_y, by_xx, by_xy, by_yy = terms[channel].astype(np.float32)
+        gain, offset, by_x, by_y, by_xx, by_xy, by_yy = terms[channel].astype(np.float32)
         for y in range(rows):
             down = np.float32(2 * y / max(rows - 1, 1) - 1)
             level, slope = gain + down * (by_y + down * by_yy), by_x + down * by_xy
@@ -153,8 +151,9 @@ class LightCorrector:
         )
         y, x = (axis.ravel() for axis in np.meshgrid(y, x, indexing="ij"))
         cells = np.nan_to_num(cell_means(self.template, self.side))
-        gains = cells[:, None] * np.stack([np.ones_like(x), x, y, x * x, x * y, y * y])
-        return np.concatenate([np.ones_like(cells)[:, None], gains], axis=1).astype(np.float32)
+        designs = cells[:, None] * np.stack([x * 0 + 1, x * 0, x, y, x * x, x * y, y * y])
+        designs[:, OFFSET] = 1
+        return designs.astype(np.float32)  # type: ignore[no-any-return]
 
     @cached_property
     def _mean_design(self) -> Float64:
@@ -163,9 +162,18 @@ class LightCorrector:
 
     def correct(self, planes: Float32) -> float:
         """Correct `planes` in place, and return their brightness over the reference's."""
-        terms = _fit_light(cell_means(planes, self.side), self.designs, self.scales, self.ceiling)
+        cells, designs, scales = cell_means(planes, self.side), self.designs, self.scales
+        usable = ((cells < UNSATURATED * self.ceiling) & (scales > 0)).all(axis=0)
+        count = np.count_nonzero(usable)
+        if count < 4 * TERMS:
+            return 1.0
+        if count < usable.size:
+            cells, designs, scales = (
+                each.compress(usable, -1) for each in (cells, designs, scales)
+            )
+        terms = _fit_light(cells, designs, scales)
         _undo(planes, terms, self.template, self.ceiling)
-        expected = self._mean_design[:, 1].sum()
+        expected = self._mean_design[:, 0].sum()
         return float(np.vdot(terms, self._mean_design) / expected) if expected > 0 else 1.0
 
 
@@ -200,7 +208,7 @@ def learn_light(frames: Sequence[Float32], ceiling: float) -> LightCorrector:
             misfits = np.nan_to_num([cell_means(frame, side) - usual for frame in frames])
             deviations = np.sqrt(np.mean(misfits**2, axis=0))
         scales = np.where(
-            usual < 0.97 * ceiling, 1 / (deviations + np.median(deviations) + floor), 0
+            usual < UNSATURATED * ceiling, 1 / (deviations + np.median(deviations) + floor), 0
         )
         corrector = LightCorrector(template, scales.astype(np.float32), ceiling)
         if not weighed:

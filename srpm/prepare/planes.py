@@ -4,49 +4,60 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.jit import inline, kernel
+from srpm.kernels.jit import borrowing, kernel
+from srpm.kernels.whiten import CHUNK
 from srpm.layout import to_planes
 
 
-@inline
-def _spread_row(sums: Float32, channels: int, binning: int, planes: Float32, y: int) -> None:
-    weight = np.float32(1 / (binning * binning))
-    for channel in range(channels):
-        target = planes[channel, y]
-        for x in range(target.size):
-            total = np.float32(0)
-            for step in range(binning):
-                total += sums[(x * binning + step) * channels + channel]
-            target[x] = total * weight
+@borrowing
+def _spread_row(sums: Float32, binning: int, planes: Float32, y: int) -> None:
+    channels, weight = len(planes), np.float32(1 / (binning * binning))
+    # Only with constant strides do the loops vectorise, so the usual cameras get their own.
+    if channels == 3 and binning <= 2:
+        red, green, blue = planes[0, y], planes[1, y], planes[2, y]
+        if binning == 1:
+            for x in range(red.size):
+                red[x], green[x], blue[x] = sums[3 * x], sums[3 * x + 1], sums[3 * x + 2]
+        else:
+            for x in range(red.size):
+                red[x] = (sums[6 * x] + sums[6 * x + 3]) * weight
+                green[x] = (sums[6 * x + 1] + sums[6 * x + 4]) * weight
+                blue[x] = (sums[6 * x + 2] + sums[6 * x + 5]) * weight
+    elif channels == 1 and binning <= 2:
+        target = planes[0, y]
+        if binning == 1:
+            for x in range(target.size):
+                target[x] = sums[x]
+        else:
+            for x in range(target.size):
+                target[x] = (sums[2 * x] + sums[2 * x + 1]) * weight
+    else:
+        for x in range(planes.shape[2]):
+            for channel in range(channels):
+                total = np.float32(0)
+                for step in range(binning):
+                    total += sums[(x * binning + step) * channels + channel]
+                planes[channel, y, x] = total * weight
 
 
 @kernel
 def _bin_pixels(rows: Array, channels: int, binning: int) -> Float32:
     """`rows` is (height, width × channels). The last row and column fill out a partial bin."""
     height, length = rows.shape
-    planes = np.empty(
-        (channels, -(-height // binning), -(-length // (channels * binning))), np.float32
-    )
-    sums = np.empty(planes.shape[2] * binning * channels, np.float32)
-    for y in range(planes.shape[1]):
-        sums[:] = 0
-        for step in range(binning):
+    grid = -(-height // binning), -(-length // (channels * binning))
+    planes = np.empty((channels, *grid), np.float32)
+    sums = np.empty(grid[1] * binning * channels, np.float32)
+    for y in range(grid[0]):
+        row = rows[y * binning]
+        for i in range(length):
+            sums[i] = row[i]
+        for step in range(1, binning):
             row = rows[min(y * binning + step, height - 1)]
             for i in range(length):
                 sums[i] += np.float32(row[i])
         for i in range(length, sums.size):
             sums[i] = sums[i - channels]
-        # With its strides as constants the loop vectorises, so the usual cameras get their own.
-        if channels == 3 and binning == 1:
-            _spread_row(sums, 3, 1, planes, y)
-        elif channels == 3 and binning == 2:
-            _spread_row(sums, 3, 2, planes, y)
-        elif channels == 1 and binning == 1:
-            _spread_row(sums, 1, 1, planes, y)
-        elif channels == 1 and binning == 2:
-            _spread_row(sums, 1, 2, planes, y)
-        else:
-            _spread_row(sums, channels, binning, planes, y)
+        _spread_row(sums, binning, planes, y)
     return planes
 
 
@@ -67,18 +78,22 @@ def binned_planes(pixels: Array, binning: int = 1) -> Float32:
     return _bin_pixels(rows, pixels.shape[-1], binning)
 
 
-@kernel
 def grey(planes: Float32) -> Float32:
-    """The mean over channels."""
-    channels = planes.shape[0]
-    mean = np.zeros(planes.shape[1:], np.float32)
-    weight = np.float32(1 / channels)
-    for y in range(planes.shape[1]):
-        target = mean[y]
-        for channel in range(channels):
-            row = planes[channel, y]
-            for x in range(row.size):
-                target[x] += row[x] * weight
+    """The mean over channels. It may be a view of `planes`."""
+    return planes[0] if len(planes) == 1 else _channel_mean(np.ascontiguousarray(planes))
+
+
+@kernel
+def _channel_mean(planes: Float32) -> Float32:
+    mean = np.empty(planes.shape[1:], np.float32)
+    flat, target = planes.reshape(len(planes), -1), mean.ravel()
+    weight = np.float32(1 / len(planes))
+    for start in range(0, target.size, CHUNK):
+        part = target[start : start + CHUNK]
+        for channel in range(len(planes)):
+            values = flat[channel, start:]
+            for i in range(part.size):
+                part[i] = values[i] * weight + (part[i] if channel else np.float32(0))
     return mean
 
 
