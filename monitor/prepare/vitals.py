@@ -7,9 +7,10 @@ from srpm.arrays import Array, Float32, Float64
 from srpm.kernels.jit import borrowing, kernel
 
 SAMPLED_ROWS = 24
-# Squared steps over 1, 2 and 8 pixels. The sensor's noise adds the same to each, and so drops out of
-# their differences, while blur lowers the first difference more than the second.
+# Squared steps over 1, 2 and 8 pixels. The sensor's noise adds the same to each, and so drops out
+# of their differences. In a wholly blurred picture they grow as the square of the distance.
 STEPS = (1, 2, 8)
+WHOLLY_BLURRED = (2**2 - 1) / (8**2 - 1)
 
 Sums = tuple[np.float32, np.float32, np.float32, np.float32]
 
@@ -18,12 +19,13 @@ def measure_vitals(planes: Float32, ceiling: float) -> Vitals:
     count, total, squares, saturated, steps = _sums(planes, np.float32(0.985 * ceiling))
     count = max(count, 1)
     near, middle, far = steps.tolist()
+    detail = (middle - near) / (far - near) - WHOLLY_BLURRED if far > near else 0.0
     return Vitals(
         fingerprint=int(_fingerprint(planes.reshape(-1).view(np.uint32))) >> 1,
         brightness=total / count,
         contrast=(squares / count) ** 0.5,
         saturated_share=saturated / count,
-        sharpness=min(max(middle - near, 0) / (far - near), 1) ** 0.5 if far > near else 0.0,
+        sharpness=min(max(detail, 0), 1) ** 0.5,
     )
 
 

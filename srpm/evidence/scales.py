@@ -93,7 +93,7 @@ class WindowModel:
     energy: SiteModel
 
     def squares(self, windows: Float32) -> Float32:
-        """(2, windows): the signed mean's squared distance, and the energy's excess in deviations."""
+        """(2, windows): the signed mean's squared distance, and the standardised energy."""
         squares = np.empty((2, windows.shape[1]), np.float32)
         scratch = np.empty((len(windows) - 1, CHUNK), np.float32)
         squares[0] = whiten(windows[:-1], self.signed.mean, self.signed.factor, scratch)

@@ -58,7 +58,8 @@ class Aligner:
         planes = _pyramid(plane, self.finest + 1)
         # Most frames have hardly moved, and the finest level alone settles those.
         motion, match = self._track(planes, STILL, self.finest, steps=4)
-        if match < 0.9 * self.usual_agreement or abs(motion.shift) > 0.7 * 2**self.finest:
+        travel = abs(motion.shift) + abs(motion.turn - 1) * max(plane.shape) / 2
+        if match < 0.9 * self.usual_agreement or travel > 2**self.finest:
             planes = _pyramid(plane, len(self.landmarks))
             tracked = self._track(planes, STILL, len(planes) - 1)
             if tracked[1] > match - 0.05:

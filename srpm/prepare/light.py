@@ -20,7 +20,7 @@ MOST_CELLS = 600
 MOST_ROUNDS = 12
 UNSATURATED = 0.97  # Of the ceiling. A brighter cell does not follow the light.
 # In control the median misfit stays under the first, and every cell's under the second.
-USUAL, NEAR = 0.55, 2.5
+USUAL, NEAR = 0.5, 2.5
 GAIN_LIMIT = 4.0  # A frame darker or brighter than this is no longer the same scene in other light.
 # A fit's terms: gain, offset, then gain times x, y, x², xy and y². The first two need no shading.
 TERMS, PLAIN_TERMS, OFFSET = 7, 2, 1
@@ -80,9 +80,8 @@ def _fit_robustly(
         for channel in range(len(cells)):
             weights = (trust * scales[channel]) ** 2
             matrix, vector = normal_equations(designs[channel, :free], weights, cells[channel])
-            if free > OFFSET:
-                # On a flat scene offset and gain look alike. Light is the likelier cause.
-                matrix[OFFSET, OFFSET] *= 1.0002
+            # On a flat scene offset and gain look alike. Light is the likelier cause.
+            matrix[OFFSET, OFFSET] *= 1.0002
             terms[channel, :free] = solve_symmetric(matrix, vector)
         misfits = _misfits(designs, cells, terms, scales)
         before, misfit = misfit, rough_quantile(misfits, 0.5)
@@ -93,17 +92,14 @@ def _fit_robustly(
 
 @kernel
 def _fit_light(cells: Float32, designs: Float32, scales: Float32) -> Float64:
-    """Gain alone, unless an offset or shading explains most of the image clearly better."""
+    """Shading must explain most of the image clearly better, not soak up one faint stain."""
     terms = np.zeros((len(cells), TERMS))
     for channel in range(len(cells)):
         terms[channel, 0] = rough_quantile(cells[channel] / designs[channel, 0], 0.5)
-    misfit = _fit_robustly(designs, cells, scales, terms, 1)
-    richer = terms.copy()
-    for free in (PLAIN_TERMS, TERMS):
-        if misfit > USUAL:
-            better = _fit_robustly(designs, cells, scales, richer, free)
-            if better < max(min(USUAL, 0.85 * misfit), 0.6 * misfit):
-                terms[:], misfit = richer, better
+    plain = _fit_robustly(designs, cells, scales, terms, PLAIN_TERMS)
+    shaded = terms.copy()
+    if plain > USUAL and _fit_robustly(designs, cells, scales, shaded, TERMS) < 0.75 * plain:
+        return shaded
     return terms
 
 
