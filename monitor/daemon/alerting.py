@@ -1,13 +1,16 @@
 """From the charts' episodes to stored alerts."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection
 
 from monitor.charts import Episode, Place
 from monitor.charts.episodes import NEARBY
+from monitor.charts.persistence import Plot
 from monitor.store import alerts
 from monitor.store.evidence import add_evidence
 from monitor.store.frames import Order, frames_by_number, order_of
@@ -24,6 +27,7 @@ class AlertChange:
     cleared_by: int | None = None  # A frame's number; None while the episode is open.
     is_new: bool = False
     alert_id: int | None = None  # The alert that already told of it, under another key.
+    displaces: list[int] = field(default_factory=list)  # Alerts that had its key before.
     evidence: dict[str, bytes] = field(default_factory=dict)
 
 
@@ -66,9 +70,8 @@ def match_to_alerts(
     numbers = {
         number for each in sent for number in (each.change_point_number, each.cleared_number)
     }
-    numbers |= {
-        number for each in changes for number in (each.episode.change_point, each.cleared_by)
-    }
+    for change in changes:
+        numbers |= {change.episode.frame, change.episode.change_point, change.cleared_by}
     known = frames_by_number(connection, stream_id, numbers - {None})
     orders = {number: order_of(frame) for number, frame in known.items()} | {late[1]: late}
 
@@ -78,22 +81,27 @@ def match_to_alerts(
     for change in changes:
         episode = change.episode
         start, end = span(episode.change_point, change.cleared_by)
-        same = [alert for alert in sent if alert.episode == episode.key]
-        for alert in sent:
+        # A key names the raising frame, so from the late scene on it may mean another episode.
+        is_settled = orders.get(episode.frame, (b"", 0)) < late
+        same = [alert for alert in sent if is_settled and alert.episode == episode.key]
+        for alert in sorted(sent, key=partial(_distance, episode)):
             alert_start, alert_end = span(alert.change_point_number, alert.cleared_number)
-            if start < alert_end and alert_start < end and _alike(alert, episode):
+            if start < alert_end and alert_start < end and _distance(episode, alert) <= NEARBY:
                 same.append(alert)
         change.alert_id = same[0].id if same else None
         change.is_new = not same
+        change.displaces = [alert.id for alert in sent if alert.episode == episode.key]
 
 
-def _alike(alert: Record, episode: Episode) -> bool:
+def _distance(episode: Episode, alert: Record) -> float:
+    """As the charts measure it when they join signals into one episode."""
     if (alert.kind, alert.region) != (episode.kind, episode.region):
-        return False
+        return math.inf
     places = [place for place in (episode.place, *episode.footprint) if place]
     if not alert.place or not places:
-        return True
-    return any(Place(**alert.place).gap(place) <= NEARBY for place in places)
+        return NEARBY
+    box = (Plot if alert.chart == "persistence" else Place)(**alert.place)
+    return min(box.gap(place) for place in places)
 
 
 def _raise(connection: Connection, change: AlertChange, provenance: dict[str, Any]) -> int:

@@ -18,6 +18,7 @@ from monitor.daemon.evidence import Witness
 from monitor.images import Source
 from monitor.observation import Observation
 from monitor.store import checkpoints
+from monitor.store.alerts import change_alert
 from monitor.store.database import Store
 from monitor.store.frames import Order, change_frame, frames_by_number, recent_frames
 from monitor.store.tables import Record
@@ -85,6 +86,9 @@ class ChartingByAcquisition(Charting):
         return self._steps[0][2]
 
     def write(self, connection: Connection, provenance: dict[str, Any]) -> None:
+        for change in self.changes:
+            for alert_id in change.displaces:
+                change_alert(connection, alert_id, episode="")
         super().write(connection, provenance)
         steps, self._steps = self._steps, []
         for number, observation, step in steps:

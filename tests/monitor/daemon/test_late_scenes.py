@@ -2,8 +2,11 @@
 
 import random
 
+import numpy as np
 import pytest
+from scipy import ndimage
 
+from monitor.images.writing import write_image
 from tests.monitor.daemon.rig import QUICK, Rig
 
 BAD_DAYS = {5, 6, 7, 8, 17, 18}
@@ -66,3 +69,26 @@ def test_a_late_scene_can_reveal_a_change_that_is_over(any_rig, scenes):
     (alert,) = any_rig.rows("alerts")
     assert alert["frame"] == scenes[6][0]
     assert alert["cleared"]
+
+
+def test_a_late_change_on_neighbouring_ground_is_an_alert_of_its_own(rig):
+    chance = np.random.default_rng(0)
+    ground = 0.6 + 0.3 * ndimage.gaussian_filter(chance.standard_normal((100, 100)), 2)
+
+    def scene(day, *cleared_columns):
+        values = ground + 0.01 * chance.standard_normal(ground.shape)
+        for left in cleared_columns:
+            values[40:55, left : left + 15] -= 0.3
+        write_image(rig.folder / f"202403{day:02}.tif", values.astype(np.float32))
+
+    rig.stream |= {"preset": "satellite", "baseline_frames": 16}
+    for day in range(1, 19):
+        scene(day)
+    scene(22, 20)
+    scene(25, 20, 46)
+    rig.run_once()
+    assert len(rig.rows("alerts")) == 1
+    scene(24, 20, 46)
+    rig.run_once()
+    assert [round(place["left"], 1) for place in rig.column("place", "alerts")] == [0.2, 0.5]
+    assert rig.column("cleared", "alerts") == [None, None]
