@@ -17,8 +17,7 @@ from srpm.evidence.tails import MOST_LEFT_OUT, gross_outliers
 from srpm.evidence.views import Channels, Gradients, View
 from srpm.lazy import Mapped, map_in_order, spread
 from srpm.options import Options
-from srpm.prepare.light import median_frame
-from srpm.prepare.planes import binned_planes, channels_last
+from srpm.prepare.planes import binned_planes, channels_last, median_frame
 from srpm.prepare.preparer import AlignmentError, Prepared, learn_preparer
 from srpm.reference import Reference
 

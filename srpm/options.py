@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-UNBINNED_PIXELS = 1_200_000
+# Above each of these counts of pixels, the binning doubles.
+BINNING_STEPS = (1_200_000, 12_000_000, 48_000_000)
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,8 @@ class Options:
     correct_light: undo gain, offset, colour balance and smooth shading.
     texture: weigh gradients and grain beside the channels themselves.
     clean: leave out the few baseline frames that differ grossly from the rest.
-    binning: pixels along a side of one site. By default 1, and 2 above 1.2 megapixels.
+    binning: pixels along a side of one site. By default 1, 2 above 1.2 megapixels, 4 above 12
+        and 8 above 48.
     """
 
     align: bool = True
@@ -25,4 +27,4 @@ class Options:
     def binning_for(self, shape: tuple[int, ...]) -> int:
         if len(shape) > 2:
             return 1
-        return self.binning or (1 if shape[0] * shape[1] <= UNBINNED_PIXELS else 2)
+        return self.binning or 1 << sum(shape[0] * shape[1] > step for step in BINNING_STEPS)

@@ -23,7 +23,7 @@ Layers = Callable[[Any], list[Any]]
 
 def extract(backbone: str, picture: Float32) -> Float32:
     """From RGB planes in 0 to 1, features as (channels, rows / STRIDE, columns / STRIDE)."""
-    layers = _load(backbone)
+    layers = load_backbone(backbone)
     # Frames are spread over threads; one thread a frame gives the same numbers on any count.
     torch.set_num_threads(1)
     grid = [-(-length // STRIDE) for length in picture.shape[1:]]
@@ -43,7 +43,7 @@ def extract(backbone: str, picture: Float32) -> Float32:
 
 
 @cache
-def _load(backbone: str) -> Layers:
+def load_backbone(backbone: str) -> Layers:
     """Weights are read from safetensors alone, which cannot hold code."""
     try:
         folder = Path(backbone)

@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.errors import UserError
 from srpm.arrays import Float32
-from srpm.prepare.light import median_frame
+from srpm.prepare.planes import median_frame
 
 COMPONENTS = 20
 

@@ -34,7 +34,7 @@ def screen(frames: Sequence[Image], settings: AnalysisSettings, threads: int) ->
         return {}
     [(usual, _)] = Counter(face.shape for face in faces).most_common(1)
     warped = settings.preset in ("satellite", "radar")
-    left_out = {}
+    left_out: dict[int, str] = {}
     for face, run in groupby(range(len(faces)), faces.__getitem__):
         indices = list(run)
         if face.shape != usual and not (

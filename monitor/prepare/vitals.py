@@ -79,8 +79,12 @@ def _sums(planes: Float32, saturation: np.float32) -> tuple[float, float, float,
                 valid, offsets, _, _ = _row_sums(row, np.float32(0), saturation)
                 centre = float(offsets / max(valid, np.float32(1)))
             valid, offsets, square, bright = _row_sums(row, np.float32(centre), saturation)
-            seen, summed, squared = seen + valid, summed + offsets, squared + square
-            saturated += bright
+            seen, summed, squared = (
+                seen + float(valid),
+                summed + float(offsets),
+                squared + float(square),
+            )
+            saturated += float(bright)
             for index, step in enumerate(STEPS):
                 below = plane[min(y + step, rows - 1)]
                 steps[index] += _squared_steps(row, row[step : step + length], below)

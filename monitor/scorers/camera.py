@@ -45,7 +45,7 @@ class CameraScorer:
 
         geometry = fitting.reference.preparer.geometry
         typical = np.stack([geometry.to_pixels(plane) for plane in fitting.typical], axis=-1)
-        valid = np.isfinite(typical).all(axis=-1)
+        valid = np.isfinite(typical[..., 0])
         picture = Image(
             np.nan_to_num(typical).clip(first.min(), first.max()).astype(first.dtype),
             None if valid.all() else valid,

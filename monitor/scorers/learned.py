@@ -55,10 +55,9 @@ class LearnedScorer:
 
         def see(index: int) -> tuple[_Seen, Float32] | None:
             vitals, frame = look_at(frames[index], preparer, shape)
-            return frame and (
-                _Seen(vitals, frame.motion, frame.light),
-                embedding.embed(frame.planes[:, 0]),
-            )
+            if frame is None:
+                return None
+            return _Seen(vitals, frame.motion, frame.light), embedding.embed(frame.planes[:, 0])
 
         seen: dict[int, _Seen] = {}
         # The network is slow and the fit makes several passes, so features wait on disk.
@@ -71,9 +70,8 @@ class LearnedScorer:
             if not seen:
                 raise UserError("no baseline frame lines up with the others")
             file.flush()
-            features = Mapped(
-                np.array, np.memmap(file, np.float32, "r", shape=(len(seen), *last.shape))
-            )
+            stored = np.memmap(file, np.float32, "r", shape=(len(seen), *last.shape))
+            features = Mapped(lambda position: np.array(stored[position]), range(len(seen)))
             fitting = Fitting(features, settings.seed, PLAIN, threads=lesson.threads)
             scorer, kept = cls(shape, preparer, embedding, fitting.reference), list(seen)
 

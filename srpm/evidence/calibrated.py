@@ -40,9 +40,11 @@ class Sight:
     @cached_property
     def amplitude(self) -> Float32:
         """The logarithm of each site's residual over a high one."""
-        scaled = self.found.residuals[-1] * np.float32(1 / self.calibrated.high_energy)
+        scaled: Float32 = self.found.residuals[-1] * np.float32(1 / self.calibrated.high_energy)
         scaled += np.float32(0.01)
-        return np.multiply(np.log(scaled, out=scaled), np.float32(0.5), out=scaled)
+        np.log(scaled, out=scaled)
+        scaled *= np.float32(0.5)
+        return scaled
 
     @cached_property
     def _distances(self) -> Float32:

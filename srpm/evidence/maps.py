@@ -7,7 +7,7 @@ from srpm.kernels.pyramid import enlarge, halve
 
 
 def halved(values: Float32) -> Float32:
-    return halve(values[None])[0]  # type: ignore[no-any-return]
+    return halve(values[None])[0, ...]
 
 
 def resized(values: Float32, grid: tuple[int, ...]) -> Float32:
@@ -17,7 +17,7 @@ def resized(values: Float32, grid: tuple[int, ...]) -> Float32:
     if values.shape == grid:
         return values
     half = resized(values, tuple((length + 1) // 2 for length in grid))
-    return enlarge(np.ascontiguousarray(half)[None], (grid[0], grid[1], grid[2]))[0]  # type: ignore[no-any-return]
+    return enlarge(np.ascontiguousarray(half)[None], (grid[0], grid[1], grid[2]))[0, ...]
 
 
 def highest(levels: list[Float32]) -> Float32:

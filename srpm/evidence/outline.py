@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srpm.arrays import Float32
+from srpm.arrays import Bools, Float32
 from srpm.evidence.calibrated import Sight
 from srpm.evidence.maps import halved, highest, resized
 from srpm.evidence.tails import reported
@@ -26,7 +26,7 @@ from srpm.kernels.neighbourhood import blur, dilate, erode
 OPENING_SCORE, CERTAIN_SCORE = 1.25, 1.5
 # A site whose log odds are below the second is settled without the sampler.
 ODDS_PER_MARGIN, SETTLED, MOST_ODDS = np.float32(16), np.float32(-4), np.float32(8)
-RAISED, STRONG = np.log(np.float32([0.4, 1.5]))
+RAISED, STRONG = np.log(np.array([0.4, 1.5], np.float32))
 HALF = np.float32(0.5)  # A blurred edge lies where it reaches this share of its height.
 OUTSIDE = np.float32(-1)
 
@@ -65,7 +65,7 @@ def outline(sights: list[Sight]) -> Outline:
         coarse = np.maximum(coarse, _broad(amplitude, amplitude, TEXTURE_VOTE))
     coarse = np.minimum(np.minimum(coarse, gate), level - RAISED)
 
-    alone = dilate(halved(fine), 3) <= 0
+    alone = dilate(halved(fine), 5) <= 0
     for sight in sights:
         if sight.amplitude.shape == grid:
             fine = _with_sharp(fine, sight, alone)
@@ -100,13 +100,14 @@ def _broad(amplitude: Float32, at_half_size: Float32, vote: Vote) -> Float32:
     return blur(np.clip(votes, -1, 0.5, out=votes), vote.reach) - np.float32(vote.majority)
 
 
-def _with_sharp(margin: Float32, sight: Sight, allowed: Float32) -> Float32:
+def _with_sharp(margin: Float32, sight: Sight, allowed: Bools) -> Float32:
     support = 4 * (highest(sight.scores[:2]) - np.float32(CERTAIN_SCORE))
     support = np.where(allowed, support, OUTSIDE)
     if support.max() <= 0:
         return margin
     needed = np.maximum(dilate(sight.amplitude, 2) + np.log(HALF), STRONG)
-    return np.maximum(margin, np.minimum(sight.amplitude - needed, resized(support, margin.shape)))
+    sharp: Float32 = np.minimum(sight.amplitude - needed, resized(support, margin.shape))
+    return np.maximum(margin, sharp)
 
 
 def _faint(sight: Sight, kind: int, explained: Float32) -> Float32:
@@ -116,13 +117,14 @@ def _faint(sight: Sight, kind: int, explained: Float32) -> Float32:
     margins = []
     for level, distances in enumerate(each[kind] for each in sight.distances):
         rival = _halved_by_most(rival) if level else rival
-        if sight.peak_scores[kind, level] > CERTAIN_SCORE:
+        margins.append(np.full_like(distances, OUTSIDE))
+        if sight.peak_scores[kind, level] <= CERTAIN_SCORE:
+            continue
+        scores, rivals = tails.scores(distances, (kind, level)), dilate(rival, 2)
+        if np.any(scores > np.maximum(rivals, CERTAIN_SCORE)):
             peak = dilate(distances, 2)
-            score = tails.scores(peak, (kind, level))
-            inside = distances / (peak + np.float32(1e-6)) - HALF
-            inside = np.minimum(inside, score - np.float32(CERTAIN_SCORE))
-            margins.append(np.where(score > dilate(rival, 2), 2 * inside, OUTSIDE))
-            rival = np.maximum(rival, tails.scores(distances, (kind, level)))
-        else:
-            margins.append(np.full_like(distances, OUTSIDE))
+            best = tails.scores(peak, (kind, level))
+            inside = np.minimum(distances / (peak + np.float32(1e-6)) - HALF, best - CERTAIN_SCORE)
+            np.copyto(margins[-1], 2 * inside, where=best > rivals)
+            rival = np.maximum(rival, scores)
     return highest(margins)

@@ -5,6 +5,7 @@ Each window gives two distances from its own in-control distribution: one of the
 finds what is faint and coherent, and one of the energy, which finds what is sparse or rough.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,7 +39,7 @@ class Pyramid:
 
     @cached_property
     def ends(self) -> Array:
-        return np.prod(self.grids, axis=1).cumsum()
+        return np.cumsum([math.prod(grid) for grid in self.grids])
 
     def pool(self, residuals: Float32) -> tuple[Float32, Float32]:
         return pool(residuals, len(self.grids), int(self.ends[-1]))

@@ -43,8 +43,8 @@ class Moments:
         """
         channels = len(self.centre)
         rows, columns = np.tril_indices(channels)
-        count = sum(self.count[block] for block in blocks) + np.float32(1e-6)
-        offset = sum(self.sums[block] for block in blocks) / count
+        count = self.count[list(blocks)].sum(axis=0) + np.float32(1e-6)
+        offset = self.sums[list(blocks)].sum(axis=0) / count
         scatter = -count * offset[rows] * offset[columns]
         for block in blocks:
             drift = self.sums[block] - self.count[block] * offset

@@ -14,9 +14,9 @@ def rough_quantile(values: Float32, share: float) -> float:
         count += values[i] == values[i]
     low, high = 1e-12, 1e12
     for _ in range(16):
-        middle = np.float32(np.sqrt(low * high))
-        below = np.float32(0)
+        middle = (low * high) ** 0.5
+        limit, below = np.float32(middle), np.float32(0)
         for i in range(values.size):
-            below += np.float32(values[i] < middle)
+            below += np.float32(values[i] < limit)
         low, high = (middle, high) if below < share * count else (low, middle)
     return high

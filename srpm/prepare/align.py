@@ -10,6 +10,7 @@ from scipy import fft
 from srpm.arrays import Float32
 from srpm.kernels.pyramid import halve
 from srpm.prepare.landmarks import agreement, choose_landmarks, refine, visibility
+from srpm.prepare.planes import median_frame
 from srpm.prepare.warp import STILL, Motion, warp
 
 SMALLEST_LEVEL = 24  # Pixels along the shorter side.
@@ -136,11 +137,13 @@ def _aligner_for(planes: Sequence[Float32]) -> Aligner:
     levels = max(int(np.log2(min(planes[0].shape) / SMALLEST_LEVEL)) + 1, 1)
     landmarks, templates = [], []
     for level in zip(*(_pyramid(plane, levels) for plane in planes), strict=True):
-        stack = np.ma.masked_invalid(level)
-        templates.append(stack.mean(axis=0).filled(np.nan).astype(np.float32))
-        variance = stack.var(axis=0).filled(0)
+        seen = np.isfinite(level)
+        count = seen.sum(axis=0, dtype=np.float32)
+        with np.errstate(invalid="ignore"):
+            templates.append(np.sum(level, axis=0, where=seen) / count)
+        variance = np.sum((level - templates[-1]) ** 2, axis=0, where=seen) / np.maximum(count, 1)
         # A floor, since a few frames say little of one pixel's noise.
-        floor = np.median(variance) + 1e-4 * stack.var() + 1e-20
+        floor = np.median(variance) + 1e-4 * np.var(templates[-1], where=count > 0) + 1e-20
         landmarks.append(choose_landmarks(templates[-1], variance + floor))
     return Aligner(landmarks, templates[max(levels - 2, 0)])
 
@@ -169,7 +172,7 @@ def learn_aligner(planes: Sequence[Float32]) -> Aligner | None:
         return replace(aligner, usual_agreement=0.9, farthest=FARTHEST * side)
     # Half the frames make the template and half judge it: a frame always matches its own noise.
     makers, judges = planes[::2], planes[1::2]
-    typical = np.ma.median(np.ma.masked_invalid(planes), axis=0).filled(np.nan)
+    typical = median_frame([plane[None] for plane in planes])[0]
     anchor = min(makers, key=lambda plane: float(np.nanmean(np.abs(plane - typical))))
     first = _aligner_for([anchor])
     first = replace(first, finest=min(1, len(first.landmarks) - 1), usual_agreement=MATCHED / 0.7)

@@ -14,7 +14,7 @@ MOST_LANDMARKS = 600
 
 def choose_landmarks(template: Float32, variance: Float32) -> Float32:
     """In each cell of a grid, the pixel whose gradient stands out most from its own noise."""
-    down, across = np.gradient(template)
+    down, across = np.asarray(np.gradient(template))
     merit = np.nan_to_num((down**2 + across**2) / variance)[2:-2, 2:-2]
     side = max(int(np.ceil(np.sqrt(merit.size / (2 * MOST_LANDMARKS)))), 1)
     merit = np.pad(merit, [(0, -length % side) for length in merit.shape])

@@ -15,9 +15,12 @@ from srpm.arrays import Float32, Float64
 from srpm.kernels.jit import kernel
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.kernels.quantile import rough_quantile
+from srpm.lazy import spread
+from srpm.prepare.planes import median_frame
 
 MOST_CELLS = 600
 MOST_ROUNDS = 12
+BLACK = 0.12  # Of the brightest cells.
 UNSATURATED = 0.97  # Of the ceiling. A brighter cell does not follow the light.
 # In control the median misfit stays under the first, and every cell's under the second.
 USUAL, NEAR = 0.5, 2.5
@@ -178,17 +181,19 @@ def _cell_side(planes: Float32) -> int:
     return min(int(np.ceil(np.sqrt(rows * columns / MOST_CELLS))), rows, columns)
 
 
-def median_frame(frames: Sequence[Float32]) -> Float32:
-    """Per pixel, over the frames in which it is valid."""
-    median = np.empty_like(frames[0])
-    for channel in range(len(median)):
-        ordered = np.sort([frame[channel] for frame in frames], axis=0)
-        seen = np.isfinite(ordered).sum(axis=0, keepdims=True)
-        lower, upper = (
-            np.take_along_axis(ordered, rank, 0)[0] for rank in ((seen - 1) // 2, seen // 2)
-        )
-        median[channel] = (lower + upper) / 2
-    return median
+def _subdue_black(scales: Float32, cells: Float32) -> Float32:
+    """Black cells look the same in any light. They pin the offset, but must not outvote the rest."""
+    brightness = np.where(scales.all(axis=0), cells.mean(axis=0), 0)
+    black = np.flatnonzero(
+        (brightness < BLACK * np.quantile(brightness, 0.98)) & scales.all(axis=0)
+    )
+    allowed = (np.count_nonzero(scales.all(axis=0)) - len(black)) // 2
+    if len(black) <= allowed or allowed < 2 * TERMS:
+        return scales
+    factors = np.ones(len(brightness), np.float32)
+    factors[black] = 0
+    factors[spread(black.tolist(), allowed)] = 0.2
+    return scales * factors
 
 
 def learn_light(frames: Sequence[Float32], ceiling: float) -> LightCorrector:
@@ -206,7 +211,9 @@ def learn_light(frames: Sequence[Float32], ceiling: float) -> LightCorrector:
         scales = np.where(
             usual < UNSATURATED * ceiling, 1 / (deviations + np.median(deviations) + floor), 0
         )
-        corrector = LightCorrector(template, scales.astype(np.float32), ceiling)
+        corrector = LightCorrector(
+            template, _subdue_black(scales, usual).astype(np.float32), ceiling
+        )
         if not weighed:
             for frame in frames:
                 corrector.correct(frame)

@@ -1,5 +1,7 @@
 """From a decoder's interleaved pixels to float planes at the working resolution."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -108,3 +110,16 @@ def channels_last(image: ArrayLike, channel_axis: int | None) -> Array:
     if pixels.ndim > 4:
         raise ValueError(f"the default model takes pictures and volumes, not shape {array.shape}")
     return pixels
+
+
+def median_frame(frames: Sequence[Float32]) -> Float32:
+    """Per pixel, over the frames in which it is valid."""
+    median = np.empty_like(frames[0])
+    for channel in range(len(median)):
+        ordered = np.sort([frame[channel] for frame in frames], axis=0)
+        seen = np.isfinite(ordered).sum(axis=0, keepdims=True)
+        lower, upper = (
+            np.take_along_axis(ordered, rank, 0)[0] for rank in ((seen - 1) // 2, seen // 2)
+        )
+        median[channel] = (lower + upper) / 2
+    return median

@@ -103,7 +103,10 @@ def learn_preparer(frames: Sequence[Array], options: Options, ignore: Bools | No
     ]
     aligner = learn_aligner([grey(planes) for planes in samples]) if options.align else None
     motions = [aligner.match(grey(planes))[0] if aligner else STILL for planes in samples]
-    samples = list(map(warp, samples, motions))
+    for index, motion in enumerate(motions):
+        samples[index] = warp(samples[index], motion)
     steady = len(frames) >= 4 and np.median([sum(motion.smear()) for motion in motions]) < 0.2
-    light = learn_light(samples, _ceiling(frames)) if options.correct_light else None
+    # Values about zero are no amount of light.
+    lit = options.correct_light and np.mean(samples[0] < 0) < 0.05
+    light = learn_light(samples, _ceiling(frames)) if lit else None
     return replace(preparer, aligner=aligner, light=light, steady=bool(steady))

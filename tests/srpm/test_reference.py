@@ -220,3 +220,17 @@ def test_memory_is_flat_in_the_number_of_frames():
 
     peak(30)  # Loads the kernels.
     assert peak(400) < 1.3 * peak(40)
+
+
+def test_a_dimmer_lamp_on_a_part_against_black_is_no_change():
+    random = np.random.default_rng(0)
+    part = np.zeros((SIDE, SIDE))
+    part[30:90, 40:100] = 150 + 100 * ndimage.gaussian_filter(random.standard_normal((60, 60)), 2)
+    reference = srpm.fit([random.normal(10 + part, 2) for _ in range(40)])
+    assert reference.compare(random.normal(10 + 0.9 * part, 2)).score < 1.4
+
+
+def test_frames_too_large_to_learn_are_refused_at_once():
+    frame = np.broadcast_to(np.uint8(0), (3000, 3000, 40))
+    with pytest.raises(ValueError, match="GB"):
+        srpm.fit([frame] * 10)
