@@ -21,6 +21,7 @@ from monitor.charts.chart import (
     Verdict,
 )
 from monitor.charts.episodes import NEARBY
+from monitor.charts.packing import pack, unpack
 from monitor.charts.shewhart import FIXED_LIMIT
 from monitor.observation import SCORE_STEP, UNCHANGED, Observation
 from monitor.settings import GROUND_PRESETS
@@ -30,6 +31,8 @@ FEWEST_CELLS = 4
 # Cells this near belong to one patch, and patches this share of the scene apart are two places.
 JOINED, APART = 2, 0.02
 MOST_PATCHES = 20
+# So many scenes running with nothing in common with the reference are no longer weather.
+UNLIKE_RUN = 6
 # A real change inside the baseline must not blind the chart, so it raises the limit only this far.
 HIGHEST_LEARNED = 2 * FIXED_LIMIT
 # The fixed limit stands for one false alert in so many scenes. Rarer ones raise it.
@@ -53,15 +56,6 @@ class _Memory(NamedTuple):
     shared: Array  # The weaker of its latest two, if both showed change, else 0.
     first_changed: Array  # The age of the look with which its run of changed looks began.
     last_unchanged: Array
-
-    @classmethod
-    def unpack(cls, data: bytes, shape: tuple[int, ...]) -> Self:
-        if not data:
-            return cls(*np.zeros((len(cls._fields), *shape), np.uint8))
-        return cls(*np.frombuffer(zlib.decompress(data), np.uint8).reshape(-1, *shape))
-
-    def pack(self) -> bytes:
-        return zlib.compress(np.stack(self).tobytes(), 1)
 
     def after(self, look: Array) -> "_Memory":
         seen, changed, was_changed = look > 0, look > UNCHANGED, self.last > UNCHANGED
@@ -114,31 +108,50 @@ class PersistenceChart(Chart):
         return float(np.quantile(values, 1 - rate))
 
     def step(self, memory: bytes, observation: Observation) -> Verdict:
+        unlike, cells = _recall(memory)
         if (look := observation.ground) is None:
-            return Verdict(memory, None)
-        cells = _Memory.unpack(memory, look.shape).after(look)
+            unlike, look = unlike + 1, np.zeros_like(cells.last)
+        else:
+            unlike = 0
+        cells = cells.after(look)
         patches = sorted(_patches(cells), reverse=True)[:MOST_PATCHES]
         signals = [
             Signal(self.name, strength > self.limit, onset, place, region)
             for strength, place, onset in patches
             for region in _regions_at(place, observation) or [None]
         ]
+        if unlike >= UNLIKE_RUN:
+            signals.append(Signal(self.name, True, Onset(*[unlike - 1] * 3), Plot(0, 0, 1, 1)))
         highest = patches[0].strength if patches else 0.0
-        return Verdict(cells.pack(), Statistic(highest, self.limit), signals)
+        return Verdict(_remember(unlike, cells), Statistic(highest, self.limit), signals)
 
     def rejects(self, observation: Observation) -> bool:
         return observation.whole is not None and bool(observation.whole.score > FIXED_LIMIT)
 
 
+def _remember(unlike: int, cells: _Memory) -> bytes:
+    return pack([unlike, cells.last.shape], [zlib.compress(np.stack(cells).tobytes(), 1)])
+
+
+def _recall(memory: bytes) -> tuple[int, _Memory]:
+    """At the start, one unseen cell stands for a grid of any shape."""
+    if not memory:
+        return 0, _Memory(*np.zeros((len(_Memory._fields), 1, 1), np.uint8))
+    (unlike, shape), [layers] = unpack(memory)
+    return unlike, _Memory(*np.frombuffer(zlib.decompress(layers), np.uint8).reshape(-1, *shape))
+
+
 def _patches(cells: _Memory) -> Iterator[_Patch]:
     from scipy import ndimage
 
-    if not (lasting := cells.shared > 0).any():
+    if not cells.shared.any():
         return
-    labels = ndimage.label(ndimage.maximum_filter(lasting, JOINED + 1))[0] * lasting
-    height, width = lasting.shape
+    # Where cloud hid one of the two looks, the other still holds a patch together.
+    linked = (cells.shared > 0) | ((cells.last > UNCHANGED) & (cells.last_unchanged > 1))
+    labels = ndimage.label(ndimage.maximum_filter(linked, JOINED + 1))[0] * linked
+    height, width = linked.shape
     for label, window in enumerate(ndimage.find_objects(labels), 1):
-        inside, (rows, columns) = labels[window] == label, window
+        inside, (rows, columns) = (labels[window] == label) & (cells.shared[window] > 0), window
         _, shared, first, unchanged = (layer[window][inside] for layer in cells)
         if len(shared) >= FEWEST_CELLS:
             box = (

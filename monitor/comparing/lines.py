@@ -40,6 +40,10 @@ def table_line(path: Path, analysis: Analysis, different: bool) -> str:
     remark = (
         " (the chains mixed poorly: raise --sweeps)" if analysis.extras.get("poor_chains") else ""
     )
+    if analysis.extras.get("unlike"):
+        remark = " (unlike the reference all over: cloud, snow or haze?)"
+    if "hectares" in analysis.extras and analysis.psi:
+        remark += f" ({analysis.extras['hectares']:,.2f} ha)"
     return _ROW.format(
         "DIFFERENT" if different else "similar",
         f"{analysis.psi:.4f}",

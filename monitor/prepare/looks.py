@@ -25,6 +25,7 @@ Pixels = Image | Scene
 
 RADAR_FLOOR = 0.005  # On the log scale: 0.02 dB.
 DAY = 86_400
+STRIP_PIXELS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,16 @@ class Look:
             slice(span.start * geometry.binning, min(span.stop * geometry.binning, length))
             for span, length in zip(window, geometry.shape, strict=True)
         )
-        return binned_planes(pixels_of(self._read((rows, columns))), geometry.binning)[:, None]
+        # In strips, since a window of sites may cover many times as many pixels.
+        step = geometry.binning * (
+            STRIP_PIXELS // (columns.stop - columns.start) // geometry.binning + 1
+        )
+        strips = (
+            self._read((slice(top, min(top + step, rows.stop)), columns))
+            for top in range(rows.start, rows.stop, step)
+        )
+        planes = [binned_planes(pixels_of(strip), geometry.binning)[:, None] for strip in strips]
+        return planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
 
     def _scaled(self, planes: Float32) -> Float32:
         return self._backscatter.logarithm(planes) if self._backscatter else planes

@@ -15,7 +15,7 @@ from monitor.prepare.vitals import measure_vitals
 from monitor.scorers.ground_dates import Dates, ignored_sites, thumbnail
 from monitor.scorers.ground_map import GroundMap, ground_cells, hectares
 from monitor.scorers.lesson import Learned, Lesson
-from monitor.scorers.summary import summarise, unknown
+from monitor.scorers.summary import summarise
 from monitor.settings import AnalysisSettings
 from srpm.arrays import Array, Bools, Float32
 from srpm.cluster_rows import ClusterRow
@@ -27,8 +27,6 @@ from srpm.evidence.pair.seasons import Seasons, learn_seasons
 from srpm.evidence.pair.tiled import Part, TiledComparison, mosaic, tiles
 from srpm.lazy import map_in_order
 from srpm.result import Result
-
-UNLIKE = "it has next to nothing in common with the reference: is it all cloud, snow or haze?"
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class GroundScorer:
                 scorer, expected=learn_seasons(dates.planes, dates.days, floor, ~held_out)
             )
             indices = np.compress(held_out, dates.kept).tolist()
-            observed = map_in_order(partial(observe, fold), indices, lesson.threads)
+            observed = map_in_order(partial(observe, fold), indices, dates.threads)
             found |= zip(indices, observed, strict=True)
             lesson.progress(0.5 + 0.5 * len(found) / len(dates.kept))
         phase_one = PhaseOne([found[index] for index in sorted(found)], [0] * len(found))
@@ -88,8 +86,6 @@ class GroundScorer:
         )
         sample = replace(raw, after=radiometry.undo(raw.after))
         noise = learn_noise(sample, self.floor, int(np.prod(self.layout.sites)), even=True)
-        if not noise.related:
-            return unknown(UNLIKE, Observation(None), float(np.isfinite(sample.after[0]).mean()))
 
         def read(window: Window) -> Part:
             before, leeway = self._expect(day, window)
@@ -106,7 +102,12 @@ class GroundScorer:
             settings.seed,
             settings.sweeps,
         )
-        return self._describe(*comparison.run(threads, progress), image, look, settings)
+        analysis = self._describe(*comparison.run(threads, progress), image, look, settings)
+        if noise.related or analysis.status == "unknown":
+            return analysis
+        # It is most likely all cloud or snow, and must not confirm what another date showed.
+        observation = replace(analysis.observation, ground=None)
+        return replace(analysis, observation=observation, extras=analysis.extras | {"unlike": 1})
 
     def cluster_rows(self) -> Iterator[ClusterRow]:
         return iter(()) if self.clusters is None else self.clusters.rows()

@@ -2,12 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from monitor.errors import FrameRejectedError, UserError
-from monitor.images import Grid, Image
+from monitor.images import Image
 from monitor.prepare.looks import Layout, Look, Pixels, day_of, reader_of, shape_of
 from monitor.prepare.pixels import describe_shape, ignored_pixels
 from monitor.scorers.lesson import Lesson
@@ -22,6 +22,7 @@ from srpm.prepare.planes import binned_planes
 
 # Of four bytes each. The dates are held together, and the seasons must fit one database value.
 MOST_VALUES = 200_000_000
+DECODED_BYTES = 2**31  # Of whole scenes at a time, however many threads there are.
 FOLDS = 5
 FEWEST_FOLDED = 8
 THUMBNAIL = 2048
@@ -48,7 +49,8 @@ class Dates:
 
     def __init__(self, lesson: Lesson) -> None:
         frames = lesson.frames
-        first = _on_usual_grid(lesson)
+        self.threads = min(lesson.threads, max(DECODED_BYTES // frames[0].values.nbytes, 1))
+        first = _on_usual_grid(frames, self.threads)
         self.layout = layout = Layout.of(first, lesson.settings)
         self.floor = Look(first, layout).floor()
         del first
@@ -56,7 +58,8 @@ class Dates:
         self.kept: list[int] = []
         self.left_out: dict[int, str] = {}
         days, shares = [], []
-        for index, date in enumerate(map_in_order(self._read, frames, lesson.threads)):
+        read = map_in_order(lambda at: self._read(frames[at]), range(len(frames)), self.threads)
+        for index, date in enumerate(read):
             lesson.progress(0.4 * index / len(frames))
             if isinstance(date, str):
                 self.left_out[index] = date
@@ -87,14 +90,10 @@ class Dates:
         return planes, day_of(image.acquired)
 
 
-def _on_usual_grid(lesson: Lesson) -> Image:
+def _on_usual_grid(frames: Sequence[Image], threads: int) -> Image:
     """The first frame on the grid that most share."""
-
-    def grid_of(index: int) -> Grid | None:
-        return lesson.frames[index].grid
-
-    grids = list(map_in_order(grid_of, range(len(lesson.frames)), lesson.threads))
-    return lesson.frames[grids.index(Counter(grids).most_common(1)[0][0])]
+    grids = list(map_in_order(lambda index: frames[index].grid, range(len(frames)), threads))
+    return frames[grids.index(Counter(grids).most_common(1)[0][0])]
 
 
 def ignored_sites(settings: AnalysisSettings, layout: Layout) -> Bools | None:

@@ -6,15 +6,18 @@ from srpm.arrays import Array, Bools, Float32
 from srpm.evidence.pair.spread import deviations, sample_of
 from srpm.kernels.pyramid import halve, smooth
 
-# The difference over that of unrelated pictures: a correlation of about 0.3.
-UNLIKE = 0.85
-# The share of a difference that is left in windows of 24 sites if it is a scene and not noise.
+# The difference over that of unrelated pictures, at sites and in windows of 24 sites; 0.6 is a
+# correlation of 0.64. A scene may be less like a blend of many dates than like one picture.
+ALIKE, ALIKE_A_BLEND, UNLIKE = 0.6, 0.85, 0.6
+# The share of a difference that is left in those windows if it is a scene and not noise.
 BROAD = 0.45
 # An offset of the whole picture counts from this many deviations, and this share of the contrast.
 OFFSET_DEVIATIONS, OFFSET_CONTRAST = 3.0, 0.25
 
 
-def are_related(before: Float32, after: Float32, chosen: Bools, floor: Array) -> bool:
+def are_related(
+    before: Float32, after: Float32, chosen: Bools, floor: Array, alike: float = ALIKE
+) -> bool:
     if not chosen.any():
         return True
     difference = after - before
@@ -24,9 +27,16 @@ def are_related(before: Float32, after: Float32, chosen: Bools, floor: Array) ->
     offset = np.abs(np.median(samples, axis=1))
     if (offset > np.maximum(OFFSET_DEVIATIONS * noise, OFFSET_CONTRAST * contrast)).any():
         return False
-    if (noise <= np.maximum(UNLIKE * contrast, floor)).any():
+    if (noise <= np.maximum(alike * contrast, floor)).any():
         return True
-    cells = np.concatenate([np.where(chosen, difference, np.float32(0)), chosen[None]])
+    old, new = (_window_means(each, chosen) for each in (before, after))
+    broad = deviations(new - old)
+    shared = broad <= UNLIKE * np.hypot(deviations(old), deviations(new))
+    return bool(shared.any() or np.mean(broad / noise) < BROAD)
+
+
+def _window_means(planes: Float32, chosen: Bools) -> Float32:
+    cells = np.concatenate([np.where(chosen, planes, np.float32(0)), chosen[None]])
     windows = smooth(halve(halve(halve(cells))))
     full = sample_of(windows, windows[-1] >= 0.5 * windows[-1].max())
-    return bool(np.mean(deviations(full[:-1] / full[-1]) / noise) < BROAD)
+    return np.asarray(full[:-1] / full[-1], np.float32)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from srpm.arrays import Array, Bools, Float32, Float64
-from srpm.evidence.pair.likeness import are_related
+from srpm.evidence.pair.likeness import ALIKE, ALIKE_A_BLEND, are_related
 from srpm.evidence.pair.slack import Slack, learn_slack
 from srpm.evidence.pair.spread import Spread, deviations, fit_spread, sample_of
 from srpm.evidence.pair.unrest import Unrest, learn_unrest, lively_sites
@@ -97,7 +97,8 @@ def learn_noise(sample: Pair, floor: Array, sites: int, *, even: bool = False) -
     """
     pair = sample.padded()[0]
     chosen = lively_sites(pair.before, pair.after, floor)
-    related = are_related(pair.before, pair.after, chosen, floor)
+    alike = ALIKE if pair.leeway is None else ALIKE_A_BLEND
+    related = are_related(pair.before, pair.after, chosen, floor, alike)
     slack = learn_slack(pair.before, pair.after, chosen, floor) if related else Slack(0.0, floor)
     difference = _difference(pair, slack)
     if not related:

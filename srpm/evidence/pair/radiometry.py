@@ -9,7 +9,7 @@ from srpm.evidence.pair.spread import deviations, fit_spread, sample_of
 from srpm.kernels.pyramid import smooth
 
 GAIN_LIMIT = 4.0
-ROUNDS = 4
+ROUNDS = 3
 # Backscatter this far below the scene's median is the receiver's own noise.
 NOISE_FLOOR = 0.02
 
@@ -35,16 +35,26 @@ def match_radiometry(before: Float32, after: Float32, floor: Array, *, gains: bo
     """
     both = valid_mean(np.concatenate([before, after]))
     old, new = np.split(sample_of(both, np.isfinite(both[0])), 2)
-    gain = np.ones(len(old))
+    ones = np.ones(len(old))
     if not old.size:
-        return Radiometry(gain, np.zeros(len(old)))
-    if gains:
-        gain = _ratio(deviations(new), deviations(old), floor)
-    for _ in range(ROUNDS if gains else 1):
-        kept = fit_spread((new / gain[:, None] - old).astype(np.float32), np.diag(floor**2))[1]
-        if gains:
+        return Radiometry(ones, np.zeros(len(old)))
+    # A large change misleads the first start, and a large gain the second.
+    starts = [_ratio(deviations(new), deviations(old), floor), ones] if gains else [ones]
+    fits = [_refined(old, new, start, floor, ROUNDS if gains else 0) for start in starts]
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def _refined(
+    old: Float32, new: Float32, gain: Float64, floor: Array, rounds: int
+) -> tuple[float, Radiometry]:
+    """The fit, after the log of the volume that its residuals fill."""
+    for step in range(rounds + 1):
+        root = np.sqrt(gain).astype(np.float32)[:, None]
+        spread, kept = fit_spread(new / root - old * root, np.diag(floor**2))
+        if step < rounds:
             gain = _ratio(new[:, kept].std(axis=1), old[:, kept].std(axis=1), floor)
-    return Radiometry(gain, (new - gain[:, None] * old)[:, kept].mean(axis=1))
+    volume = float(np.linalg.slogdet(spread.covariance)[1])
+    return volume, Radiometry(gain, spread.centre * np.sqrt(gain))
 
 
 def _ratio(new: Array, old: Array, floor: Array) -> Float64:

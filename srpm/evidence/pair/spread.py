@@ -11,8 +11,8 @@ from srpm.kernels.whiten import CHUNK
 
 MOST_SAMPLES = 20_000
 # The fit closes in on the tightest CORE of the samples, then takes back all that this explains.
-CORE, EXPLAINED = 0.6, 0.99
-CORE_ROUNDS, WIDENING_ROUNDS = 4, 3
+CORE, EXPLAINED = 0.45, 0.99
+CORE_ROUNDS, WIDENING_ROUNDS = 5, 4
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from srpm.evidence.pair.noise import HALO, Noise, Pair
 from srpm.evidence.pair.outline import Extent
 from srpm.evidence.weighing import Outline
 from srpm.lazy import map_in_order
-from srpm.moves import FEWEST_ROUNDS, Moves, sample_moves
+from srpm.moves import FEWEST_ROUNDS, FLAT_COUPLING, Moves, sample_moves
 from srpm.prepare.preparer import Geometry
 from srpm.prepare.warp import STILL
 from srpm.result import ChangeMap, Result
@@ -99,10 +99,11 @@ class TiledComparison:
             slice(max(span.start - HALO, 0), min(span.stop + HALO, length))
             for span, length in zip(window, self.geometry.grid[1:], strict=True)
         )
-        core = (...,) + tuple(  # noqa: RUF005
+        down, across = (
             slice(span.start - outer.start, span.stop - outer.start)
             for span, outer in zip(window, (rows, columns), strict=True)
         )
+        core = (..., down, across)
         pair, typical = self.read((rows, columns))
         scores, odds, energy = weigh_sites(pair, self.noise, self.extent)
         if odds is None or not (opened := odds[core] > -np.inf).any():
@@ -113,5 +114,21 @@ class TiledComparison:
         if clusters is None:
             clusters = fit_clusters(typical[core][None], floor=self.floor, seed=seed, wanted=opened)
         values = pair.after[core] - pair.before[core] + typical[core]
-        moves = sample_moves(clusters, values, odds[core], seed=seed, sweeps=self.sweeps)
+        moves = sample_moves(
+            clusters, values, _cut(odds, down, across), seed=seed, sweeps=self.sweeps
+        )
         return moves, scores[core]
+
+
+def _cut(odds: Float32, rows: slice, columns: slice) -> Float32:
+    """A tile's log odds. Neighbours beyond its border pull as their own odds would have them."""
+    inside = odds[:, rows, columns].copy()
+    for whole, part, span, along in (
+        (odds, inside, rows, columns),
+        (odds.mT, inside.mT, columns, rows),
+    ):
+        for edge, beyond in (0, span.start - 1), (-1, span.stop):
+            if 0 <= beyond < whole.shape[1]:
+                spins = np.nan_to_num(np.tanh(whole[:, beyond, along] / 2))
+                part[:, edge] += np.float32(2 * FLAT_COUPLING) * spins
+    return inside
