@@ -16,7 +16,7 @@ class Vitals:
     brightness: float  # Mean value, in the file's units.
     contrast: float  # Standard deviation over the image, in the file's units.
     saturated_share: float
-    sharpness: float  # Fine detail relative to coarse; falls with blur, ignores gain.
+    sharpness: float  # Fine detail over the signal; falls with blur, ignores gain and noise.
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +25,7 @@ from srpm.reference import Reference
 FEWEST_FRAMES = 4  # To learn how each site varies. With fewer, noise comes from the pair compared.
 PREPARER_FRAMES, CLUSTER_FRAMES = 24, 6
 PASSES = 5
+MOST_BYTES = 12e9
 UNALIGNED = "it cannot be aligned with the other frames"
 
 
@@ -47,7 +49,7 @@ def fit(
     sequence is read several times and never held whole, so it may load its frames on access.
     """
     many = isinstance(images, Sequence) and (not len(images) or np.ndim(images[0]) > 1)
-    sequence = images if many and isinstance(images, Sequence) else [images]
+    sequence = cast(Sequence[ArrayLike], images if many else [images])
     frames = Mapped(lambda image: channels_last(image, channel_axis), sequence)
     fitting = Fitting(frames, seed, options, ignore, threads)
     return replace(fitting.reference, channel_axis=channel_axis)
@@ -80,12 +82,15 @@ class Fitting:
             raise BaselineError("a reference needs at least one image")
         self._frames, self._threads = frames, threads
         ticks = count(1)
-        self._tick = lambda: progress(min(next(ticks) / (PASSES * len(frames)), 1.0))
+        self._tick: Callable[[], None] = lambda: progress(
+            min(next(ticks) / (PASSES * len(frames)), 1.0)
+        )
         self._shape = frames[0].shape
-        sample = [self._frame(index) for index in spread(range(len(frames)), PREPARER_FRAMES)]
+        if len(frames) >= FEWEST_FRAMES:
+            _check_size(self._shape, options)
+        sample = Mapped(self._frame, spread(range(len(frames)), PREPARER_FRAMES))
         self._preparer = learn_preparer(sample, options, ignore)
         self._floor = quantisation(sample[0]) / self._preparer.geometry.binning
-        del sample
         self.left_out = self._unaligned()
         if not self._kept and len(frames) < FEWEST_FRAMES:  # Too plain to match even itself.
             self._preparer, self.left_out = replace(self._preparer, aligner=None), {}
@@ -114,7 +119,7 @@ class Fitting:
             yield HeldOut([self._kept[position] for position in positions], reference)
 
     def wander(self) -> float:
-        return self._calibration.wander() if self._calibration else 1.0
+        return self._calibration.wander if self._calibration else 1.0
 
     @property
     def _kept(self) -> list[int]:
@@ -183,3 +188,15 @@ def quantisation(pixels: Array) -> Array:
             max(min(step, max(largest / 255, pixels.dtype.kind == "u")) / 2, 1e-5 * largest)
         )
     return np.array(floors)
+
+
+def _check_size(shape: tuple[int, ...], options: Options) -> None:
+    """Refuse before memory is taken. Each site holds some 25 covariances and 50 frames' values."""
+    *size, channels = shape
+    sites = np.prod(size) / options.binning_for(tuple(size)) ** 2
+    needed = 4 * sites * (25 * (channels + 1) * (channels + 2) / 2 + 50 * channels)
+    if needed > MOST_BYTES:
+        raise BaselineError(
+            f"these frames would take {needed / 1e9:.0f} GB to learn, and the limit is "
+            f"{MOST_BYTES / 1e9:.0f} GB: use fewer channels or more binning"
+        )

@@ -7,10 +7,9 @@ from srpm.arrays import Array, Float32, Float64
 from srpm.kernels.jit import borrowing, kernel
 
 SAMPLED_ROWS = 24
-# Squared steps over 1, 2 and 8 pixels. The sensor's noise adds the same to each, and so drops out
-# of their differences. In a wholly blurred picture they grow as the square of the distance.
-STEPS = (1, 2, 8)
-WHOLLY_BLURRED = (2**2 - 1) / (8**2 - 1)
+# Squared second differences over 1 and 2 pixels. The sensor's noise adds the same to each, so what
+# lies between them is the scene's fine detail.
+STEPS = (1, 2)
 
 Sums = tuple[np.float32, np.float32, np.float32, np.float32]
 
@@ -18,14 +17,13 @@ Sums = tuple[np.float32, np.float32, np.float32, np.float32]
 def measure_vitals(planes: Float32, ceiling: float) -> Vitals:
     count, total, squares, saturated, steps = _sums(planes, np.float32(0.985 * ceiling))
     count = max(count, 1)
-    near, middle, far = steps.tolist()
-    detail = (middle - near) / (far - near) - WHOLLY_BLURRED if far > near else 0.0
+    detail = max(float(steps[1] - steps[0]), 0.0) / count
     return Vitals(
         fingerprint=int(_fingerprint(planes.reshape(-1).view(np.uint32))) >> 1,
         brightness=total / count,
         contrast=(squares / count) ** 0.5,
         saturated_share=saturated / count,
-        sharpness=min(max(detail, 0), 1) ** 0.5,
+        sharpness=detail**0.5 / ((total / count) ** 2 + squares / count + 1e-30) ** 0.5,
     )
 
 
@@ -56,24 +54,23 @@ def _row_sums(row: Float32, centre: np.float32, saturation: np.float32) -> Sums:
 
 
 @borrowing
-def _squared_steps(row: Float32, beside: Float32, below: Float32) -> np.float32:
+def _squared_bends(before: Float32, middle: Float32, after: Float32) -> np.float32:
     total = np.float32(0)
-    for x in range(beside.size):
-        across, down = beside[x] - row[x], below[x] - row[x]
-        square = across * across + down * down
-        total += square if square == square else np.float32(0)
+    for x in range(after.size):
+        bend = before[x] + after[x] - middle[x] - middle[x]
+        total += bend * bend if bend == bend else np.float32(0)
     return total
 
 
 @kernel
 def _sums(planes: Float32, saturation: np.float32) -> tuple[float, float, float, float, Float64]:
-    """Count, sum, squares about each channel's mean, saturated values, and squared steps."""
+    """Count, sum, squares about each channel's mean, saturated values, and squared bends."""
     rows = planes.shape[1]
     count = total = squares = saturated = 0.0
-    steps, length = np.zeros(len(STEPS)), max(planes.shape[2] - STEPS[-1], 0)
+    steps = np.zeros(len(STEPS))
     for plane in planes:
         seen = summed = squared = centre = 0.0
-        for y in range(0, max(rows - STEPS[-1], 1), max(rows // SAMPLED_ROWS, 1)):
+        for y in range(rows // (2 * SAMPLED_ROWS), rows, max(rows // SAMPLED_ROWS, 1)):
             row = plane[y]
             if not seen:  # Sums about a typical value keep their precision.
                 valid, offsets, _, _ = _row_sums(row, np.float32(0), saturation)
@@ -86,8 +83,9 @@ def _sums(planes: Float32, saturation: np.float32) -> tuple[float, float, float,
             )
             saturated += float(bright)
             for index, step in enumerate(STEPS):
-                below = plane[min(y + step, rows - 1)]
-                steps[index] += _squared_steps(row, row[step : step + length], below)
+                above, below = plane[max(y - step, 0)], plane[min(y + step, rows - 1)]
+                steps[index] += _squared_bends(row, row[step:], row[2 * step :])
+                steps[index] += _squared_bends(above, row, below)
         count, total = count + seen, total + summed + seen * centre
         squares += max(squared - summed**2 / max(seen, 1), 0)
     return count, total, squares, saturated, steps

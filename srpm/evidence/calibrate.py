@@ -7,7 +7,7 @@ finds how high those windows peak on frames that neither step saw.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -97,33 +97,33 @@ class Calibration:
 
     def evidence(self, without: int | None = None) -> BaselineEvidence:
         """From every block, or all but one."""
-        return BaselineEvidence(
-            [
-                CalibratedView(fit.view, fit.model(self._others(without)), fit_tails(peaks), energy)
-                for fit, peaks, energy in zip(self._fits, self.peaks, self._energies, strict=True)
-            ]
-        )
+        return BaselineEvidence(self._views(without), self.wander)
 
+    def _views(self, without: int | None) -> list[CalibratedView]:
+        return [
+            CalibratedView(fit.view, fit.model(self._others(without)), fit_tails(peaks), energy)
+            for fit, peaks, energy in zip(self._fits, self.peaks, self._energies, strict=True)
+        ]
+
+    @cached_property
     def wander(self) -> float:
         """How many times higher an end block scores against the far blocks than the near ones."""
         if len(self.blocks) < BLOCKS:
             return 1.0
         ratios = []
         for order in (range(BLOCKS), range(BLOCKS)[::-1]):
-            evidence = self.evidence(without=order[0])
+            views = self._views(without=order[0])
             tested = spread(self.blocks[order[0]], 12)
-            near, far = (
-                self._scores(evidence, fitted, tested) for fitted in (order[1:3], order[3:])
-            )
+            near, far = (self._scores(views, fitted, tested) for fitted in (order[1:3], order[3:]))
             ratios.append(np.median(far / near))
         return max(float(np.mean(ratios)), 1.0)
 
     def _scores(
-        self, evidence: BaselineEvidence, fitted: Sequence[int], tested: list[int]
+        self, views: list[CalibratedView], fitted: Sequence[int], tested: list[int]
     ) -> Array:
         views = [
             replace(each, model=replace(each.model, sites=fit.site_model(fitted)))
-            for each, fit in zip(evidence.views, self._fits, strict=True)
+            for each, fit in zip(views, self._fits, strict=True)
         ]
 
         def score(planes: Float32) -> float:

@@ -22,8 +22,6 @@ from srpm.evidence.tails import reported
 from srpm.evidence.weighing import Outline
 from srpm.kernels.neighbourhood import blur, dilate, erode
 
-# Sites open to the broad rule at the first score, and to the other two at the second.
-OPENING_SCORE, CERTAIN_SCORE = 1.25, 1.5
 # A site whose log odds are below the second is settled without the sampler.
 ODDS_PER_MARGIN, SETTLED, MOST_ODDS = np.float32(16), np.float32(-4), np.float32(8)
 RAISED, STRONG = np.log(np.array([0.4, 1.5], np.float32))
@@ -47,12 +45,18 @@ TEXTURE_VOTE = Vote(least=1.5, fill=5, trim=0, reach=1, majority=0.3)
 WIDE_VOTE = Vote(least=0.7, fill=1, trim=1, reach=4, majority=0.1, most=2.5)
 
 
-def outline(sights: list[Sight]) -> Outline:
+def opening_score(wander: float) -> float:
+    """Below this, every site plainly stays."""
+    return 1 + 0.25 * wander
+
+
+def outline(sights: list[Sight], wander: float) -> Outline:
     """The first sight is of the frame's own channels. Much of the work is at half size."""
     own = sights[0]
     grid, half = own.found.pyramid.grid, own.found.pyramid.grids[0]
     scores = np.maximum.reduce([resized(highest(sight.scores), half) for sight in sights])
-    gate = 4 * (scores - np.float32(OPENING_SCORE))
+    gate = 4 * (scores - np.float32(opening_score(wander)))
+    certain = np.float32(1.5 * wander)  # For the rules that ask no support from the sites.
     amplitudes = [resized(sight.amplitude, half) for sight in sights]
     fine = _broad(own.amplitude, amplitudes[0], CHANNEL_VOTE)
     np.minimum(fine, resized(gate, grid), out=fine)
@@ -68,16 +72,16 @@ def outline(sights: list[Sight]) -> Outline:
     alone = dilate(halved(fine), 5) <= 0
     for sight in sights:
         if sight.amplitude.shape == grid:
-            fine = _with_sharp(fine, sight, alone)
+            fine = _with_sharp(fine, sight, alone, certain)
 
     found = np.maximum(_halved_by_most(fine), coarse)
     strong = np.minimum(found, dilate(level, 1) - STRONG)
-    coarse = np.maximum(coarse, _faint(own, 0, strong))
+    coarse = np.maximum(coarse, _faint(own, 0, strong, certain))
     if max(found.max(), coarse.max()) <= 0:
         # Whatever raised the score is to be shown, though only texture or energy saw it.
         best = max(sights, key=lambda sight: sight.peak_scores.max())
         kind = int(best.peak_scores.max(axis=1).argmax())
-        coarse = resized(_faint(best, kind, np.zeros_like(best.scores[0])), half)
+        coarse = resized(_faint(best, kind, np.zeros_like(best.scores[0]), certain), half)
 
     odds = np.minimum(ODDS_PER_MARGIN * np.maximum(fine, resized(coarse, grid)), MOST_ODDS)
     odds = np.where(odds < SETTLED, np.float32(-np.inf), odds)
@@ -100,8 +104,8 @@ def _broad(amplitude: Float32, at_half_size: Float32, vote: Vote) -> Float32:
     return blur(np.clip(votes, -1, 0.5, out=votes), vote.reach) - np.float32(vote.majority)
 
 
-def _with_sharp(margin: Float32, sight: Sight, allowed: Bools) -> Float32:
-    support = 4 * (highest(sight.scores[:2]) - np.float32(CERTAIN_SCORE))
+def _with_sharp(margin: Float32, sight: Sight, allowed: Bools, certain: np.float32) -> Float32:
+    support = 4 * (highest(sight.scores[:2]) - certain)
     support = np.where(allowed, support, OUTSIDE)
     if support.max() <= 0:
         return margin
@@ -110,7 +114,7 @@ def _with_sharp(margin: Float32, sight: Sight, allowed: Bools) -> Float32:
     return np.maximum(margin, sharp)
 
 
-def _faint(sight: Sight, kind: int, explained: Float32) -> Float32:
+def _faint(sight: Sight, kind: int, explained: Float32, certain: np.float32) -> Float32:
     """A window near an `explained` site, or near a finer window that scores more, overhangs it."""
     tails = sight.calibrated.tails
     rival = np.where(explained > 0, np.float32(np.inf), np.float32(0))
@@ -118,13 +122,13 @@ def _faint(sight: Sight, kind: int, explained: Float32) -> Float32:
     for level, distances in enumerate(each[kind] for each in sight.distances):
         rival = _halved_by_most(rival) if level else rival
         margins.append(np.full_like(distances, OUTSIDE))
-        if sight.peak_scores[kind, level] <= CERTAIN_SCORE:
+        if sight.peak_scores[kind, level] <= certain:
             continue
         scores, rivals = tails.scores(distances, (kind, level)), dilate(rival, 2)
-        if np.any(scores > np.maximum(rivals, CERTAIN_SCORE)):
+        if np.any(scores > np.maximum(rivals, certain)):
             peak = dilate(distances, 2)
             best = tails.scores(peak, (kind, level))
-            inside = np.minimum(distances / (peak + np.float32(1e-6)) - HALF, best - CERTAIN_SCORE)
+            inside = np.minimum(distances / (peak + np.float32(1e-6)) - HALF, best - certain)
             np.copyto(margins[-1], 2 * inside, where=best > rivals)
             rival = np.maximum(rival, scores)
     return highest(margins)

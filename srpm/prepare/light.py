@@ -182,12 +182,12 @@ def _cell_side(planes: Float32) -> int:
 
 
 def _subdue_black(scales: Float32, cells: Float32) -> Float32:
-    """Black cells look the same in any light. They pin the offset, but must not outvote the rest."""
+    """Black looks the same in any light. It pins the offset, but must not outvote the rest."""
     brightness = np.where(scales.all(axis=0), cells.mean(axis=0), 0)
     black = np.flatnonzero(
         (brightness < BLACK * np.quantile(brightness, 0.98)) & scales.all(axis=0)
     )
-    allowed = (np.count_nonzero(scales.all(axis=0)) - len(black)) // 2
+    allowed = (int(np.count_nonzero(scales.all(axis=0))) - len(black)) // 2
     if len(black) <= allowed or allowed < 2 * TERMS:
         return scales
     factors = np.ones(len(brightness), np.float32)

@@ -14,6 +14,8 @@ from srpm.prepare.light import LightCorrector, learn_light
 from srpm.prepare.planes import binned_planes, grey
 from srpm.prepare.warp import STILL, Motion, forgive_resampling, warp
 
+RIM = 1
+
 
 class AlignmentError(ValueError):
     """The frame does not show the reference's scene, or lies too far from it."""
@@ -71,13 +73,20 @@ class Preparer:
         motion = STILL if self.aligner is None else self.aligner.locate(grey(planes))
         if motion is None:
             raise AlignmentError("camera moved: the frame cannot be aligned with the reference")
-        planes = warp(planes, motion)
+        if motion != STILL:
+            planes = _without_rim(warp(_without_rim(planes), motion))
         if self.ignored is not None:
             np.copyto(planes, np.nan, where=self.ignored)
         light = 1.0 if self.light is None else self.light.correct(planes)
         if self.steady and self.light and any(smear := motion.smear()):
             forgive_resampling(planes, self.light.template, *smear)
         return Prepared(planes.reshape(-1, *self.geometry.grid), motion, light)
+
+
+def _without_rim(planes: Float32) -> Float32:
+    """Many sensors have a dark line at the edge, which does not move with the scene."""
+    planes[:, :RIM] = planes[:, -RIM:] = planes[..., :RIM] = planes[..., -RIM:] = np.nan
+    return planes
 
 
 def _ceiling(frames: Sequence[Array]) -> float:
