@@ -118,11 +118,8 @@ def shifted_grids(folder, scratch):
     errors = []
     for path in paths:
         with rasterio.open(path) as original:
-            profile, values, (row, column) = (
-                original.profile,
-                original.read(),
-                original.index(*ground),
-            )
+            profile, values = original.profile, original.read()
+            row, column = original.index(*ground)
         values[:, row - 3 : row + 4, column - 3 : column + 4] = 60_000
         with rasterio.open(scratch / "marked.tif", "w", **profile) as marked:
             marked.write(values)
@@ -133,13 +130,11 @@ def shifted_grids(folder, scratch):
                 near = result.read(1)[row - 7 : row + 8, column - 7 : column + 8] > 0.5
             errors.append(np.linalg.norm(np.argwhere(near).mean(axis=0) - 7))
             made.unlink()
-    print(
-        f"  {len(errors)} maps on their own grids; the square is off by {max(errors):.2f} pixels at most"
-    )
+    print(f"  {len(errors)} maps on their own grids, off by {max(errors):.2f} pixels at most")
 
 
 def felled(rows, columns):
-    """Discs on 2% of the ground. Their spacing does not divide the tiles', so many cross a border."""
+    """Discs and bars on 2% of the ground, spaced so that many cross a border between tiles."""
     down, across = (rows[:, None] % 500 - 20) ** 2, (columns % 500 - 20) ** 2
     return (down + across < 45**2) | ((down < 6**2) & (across < 150**2))
 

@@ -62,11 +62,10 @@ def compare(
     reading: "ReadSettings",
 ) -> None:
     """Score images against a reference."""
-    import os
-
     from monitor.charts import ChartSettings
     from monitor.cli.flags import settings_from_flags
     from monitor.comparing.job import Job, Outputs, run_job
+    from monitor.config.models import usable_cores
     from monitor.settings import AnalysisSettings
 
     analysis = settings_from_flags(
@@ -80,6 +79,6 @@ def compare(
         sweeps=sweeps,
     )
     charts = settings_from_flags(ChartSettings, frames_per_false_alarm=frames_per_false_alarm)
-    job = Job(reference, images, reading, analysis, charts, threads or os.cpu_count() or 1)
+    job = Job(reference, images, reading, analysis, charts, threads or usable_cores())
     if not run_job(job, Outputs(as_json, maps, plot)):
         raise typer.Exit(1)

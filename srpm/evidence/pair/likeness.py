@@ -8,9 +8,9 @@ from srpm.kernels.pyramid import halve, smooth
 
 # The difference over that of unrelated pictures, at sites and in windows of 24 sites; 0.6 is a
 # correlation of 0.64. A scene may be less like a blend of many dates than like one picture.
-ALIKE, ALIKE_A_BLEND, UNLIKE = 0.6, 0.85, 0.6
-# The share of a difference that is left in those windows if it is a scene and not noise.
-BROAD = 0.45
+ALIKE, ALIKE_A_BLEND, ALIKE_IN_WINDOWS = 0.6, 0.85, 0.6
+# The share of a picture's contrast that is left in those windows if it is a scene and not noise.
+BROAD = 0.36
 # An offset of the whole picture counts from this many deviations, and this share of the contrast.
 OFFSET_DEVIATIONS, OFFSET_CONTRAST = 3.0, 0.25
 
@@ -18,21 +18,20 @@ OFFSET_DEVIATIONS, OFFSET_CONTRAST = 3.0, 0.25
 def are_related(
     before: Float32, after: Float32, chosen: Bools, floor: Array, alike: float = ALIKE
 ) -> bool:
+    """Not if either shows a scene that the other lacks, or they differ in level all over."""
     if not chosen.any():
         return True
-    difference = after - before
-    samples = sample_of(difference, chosen)
-    noise = np.maximum(deviations(samples), floor)
-    contrast = np.hypot(*(deviations(sample_of(each, chosen)) for each in (before, after)))
-    offset = np.abs(np.median(samples, axis=1))
+    old, new = sample_of(before, chosen), sample_of(after, chosen)
+    noise, *contrasts = (np.maximum(deviations(each), floor) for each in (new - old, old, new))
+    contrast, offset = np.hypot(contrasts[0], contrasts[1]), np.abs(np.median(new - old, axis=1))
     if (offset > np.maximum(OFFSET_DEVIATIONS * noise, OFFSET_CONTRAST * contrast)).any():
         return False
-    if (noise <= np.maximum(alike * contrast, floor)).any():
+    if np.median(noise / contrast) <= alike or (noise <= floor).all():
         return True
-    old, new = (_window_means(each, chosen) for each in (before, after))
-    broad = deviations(new - old)
-    shared = broad <= UNLIKE * np.hypot(deviations(old), deviations(new))
-    return bool(shared.any() or np.mean(broad / noise) < BROAD)
+    old, new = _window_means(before, chosen), _window_means(after, chosen)
+    broad = np.array([deviations(old), deviations(new)])
+    shared = deviations(new - old) <= np.maximum(ALIKE_IN_WINDOWS * np.hypot(*broad), floor)
+    return bool(shared.mean() >= 0.5 or (broad / contrasts).mean(axis=1).max() < BROAD)
 
 
 def _window_means(planes: Float32, chosen: Bools) -> Float32:

@@ -8,6 +8,7 @@ import numpy as np
 from srpm.arrays import Float32
 from srpm.evidence.pair.likeness import are_related
 from srpm.evidence.pair.model import PairEvidence
+from srpm.evidence.pair.spread import sample_of
 from srpm.prepare.preparer import AlignmentError, Prepared, Preparer
 
 
@@ -29,9 +30,15 @@ class PairPreparer(Preparer):
         try:
             return super().prepare(planes)
         except AlignmentError:
-            frame = replace(self, aligner=None).prepare(planes)
-            template = self.evidence.template
-            seen = np.isfinite(template[0] + frame.planes[0])
-            if not are_related(template, frame.planes, seen, self.evidence.floor):
+            if not self._resembles(planes.reshape(self.evidence.template.shape)):
                 raise
-            return frame
+            return replace(self, aligner=None).prepare(planes)
+
+    def _resembles(self, planes: Float32) -> bool:
+        """Apart from brightness. Correcting the light first would lend a blank frame the scene."""
+        template = self.evidence.template
+        seen = np.isfinite(template[0] + planes[0])
+        if not seen.any():
+            return True
+        brighter = np.median(sample_of(planes - template, seen), axis=1).reshape(-1, 1, 1, 1)
+        return are_related(template, planes - brighter, seen, self.evidence.floor)

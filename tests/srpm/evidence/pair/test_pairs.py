@@ -117,8 +117,10 @@ def test_a_blank_wall_is_compared_without_alignment(random):
 
 
 def test_another_scene_never_passes_as_noise(random):
-    with pytest.raises(AlignmentError):
-        srpm.fit(scene(random, (200, 200))).compare(scene(random, (200, 200)))
+    reference = srpm.fit(scene(random, (200, 200)))
+    for other in scene(random, (200, 200)), random.normal(120, 2, (200, 200)):
+        with pytest.raises(AlignmentError):
+            reference.compare(other)
     before, other = (scene(random, (48, 48, 48)).cumsum(axis=0) / 48 for _ in range(2))
     reference = srpm.fit(before, channel_axis=None)
     assert reference.compare(other[::-1]).psi > 0.3
