@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from srpm.clusters import Clusters, fit_clusters
     from srpm.fitting import fit
     from srpm.moves import Moves, sample_moves
+    from srpm.options import Options
     from srpm.perfect.autonormal import sample_autonormal
     from srpm.perfect.errors import CoalescenceError
     from srpm.perfect.ising import sample_ising
     from srpm.perfect.restoration import Restoration, restore
+    from srpm.prepare.preparer import AlignmentError
     from srpm.published import (
         Hyperparameters,
         PublishedComparison,
@@ -21,16 +23,20 @@ if TYPE_CHECKING:
         fit_published,
     )
     from srpm.reference import Reference
+    from srpm.result import Result
 
 _HOMES = {
+    "AlignmentError": "prepare.preparer",
     "Clusters": "clusters",
     "CoalescenceError": "perfect.errors",
     "Hyperparameters": "published",
     "Moves": "moves",
+    "Options": "options",
     "PublishedComparison": "published",
     "PublishedReference": "published",
     "Reference": "reference",
     "Restoration": "perfect.restoration",
+    "Result": "result",
     "fit": "fitting",
     "fit_clusters": "clusters",
     "fit_published": "published",
@@ -40,14 +46,17 @@ _HOMES = {
     "sample_moves": "moves",
 }
 __all__ = [
+    "AlignmentError",
     "Clusters",
     "CoalescenceError",
     "Hyperparameters",
     "Moves",
+    "Options",
     "PublishedComparison",
     "PublishedReference",
     "Reference",
     "Restoration",
+    "Result",
     "fit",
     "fit_clusters",
     "fit_published",

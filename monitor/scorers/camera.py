@@ -1,7 +1,7 @@
 """The default model on a camera's own pixels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -45,11 +45,8 @@ class CameraScorer:
 
         geometry = fitting.reference.preparer.geometry
         typical = np.stack([geometry.to_pixels(plane) for plane in fitting.typical], axis=-1)
-        valid = np.isfinite(typical[..., 0])
-        picture = Image(
-            np.nan_to_num(typical).clip(first.min(), first.max()).astype(first.dtype),
-            None if valid.all() else valid,
-        )
+        shown = np.where(np.isnan(typical), first, typical.clip(first.min(), first.max()))
+        picture = replace(frames[0], values=shown.astype(first.dtype))
         phase_one = observe_held_out(fitting, observe, lesson.threads)
         return Learned(cls(fitting.reference), picture, phase_one, fitting.left_out)
 

@@ -115,7 +115,7 @@ class Calibration:
             views = self._views(without=order[0])
             tested = spread(self.blocks[order[0]], 12)
             near, far = (self._scores(views, fitted, tested) for fitted in (order[1:3], order[3:]))
-            ratios.append(np.median(far / near))
+            ratios.append(np.median(far / np.maximum(near, 0.5)))
         return max(float(np.mean(ratios)), 1.0)
 
     def _scores(
