@@ -1,0 +1,58 @@
+"""Where to look in an alert's pictures, in the frame's own pixels."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from monitor.charts import Place
+from monitor.store.tables import Record
+
+# A close-up is this many times as wide as the change, and magnifies no more than this.
+SURROUNDINGS = 2.5
+MOST_ZOOM = 10
+# Below this there is nothing to gain from one.
+LEAST_ZOOM = 1.3
+MOST_REGIONS = 8
+
+
+class Box(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+
+    def __str__(self) -> str:
+        return " ".join(f"{side:.1f}" for side in self)
+
+    def padded(self, margin: float) -> "Box":
+        return Box(self.x - margin, self.y - margin, *(side + 2 * margin for side in self[2:]))
+
+
+@dataclass(frozen=True)
+class Scene:
+    whole: Box
+    place: Box | None  # Where the chart that fired saw the change.
+    regions: list[Box]  # The largest areas that changed in the frame.
+
+    @classmethod
+    def of(cls, alert: Record, result: dict[str, Any]) -> Self:
+        width, height, place = result["width"], result["height"], None
+        if alert.place:
+            left, top, right, bottom = Place(**alert.place)
+            place = Box(left * width, top * height, (right - left) * width, (bottom - top) * height)
+        regions = [Box(*each["box"]) for each in (result["changed_regions"] or [])[:MOST_REGIONS]]
+        return cls(Box(0, 0, width, height), place, regions)
+
+    @property
+    def close_up(self) -> Box | None:
+        """Around the change, with the frame's shape and inside its edges."""
+        change = self.place or next(iter(self.regions), None)
+        if change is None:
+            return None
+        _, _, full_width, full_height = self.whole
+        share = SURROUNDINGS * max(change.width / full_width, change.height / full_height)
+        if share > 1 / LEAST_ZOOM:
+            return None
+        width, height = (side * max(share, 1 / MOST_ZOOM) for side in (full_width, full_height))
+        x = min(max(change.x + (change.width - width) / 2, 0), full_width - width)
+        y = min(max(change.y + (change.height - height) / 2, 0), full_height - height)
+        return Box(x, y, width, height)
