@@ -1,0 +1,16 @@
+# The host names are those of compose.yaml.
+global:
+  scrape_interval: 5s
+  evaluation_interval: 5s
+
+rule_files: [rules.yml]
+
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["alertmanager:9093"]
+
+scrape_configs:
+  - job_name: srpm-monitor  # SrpmDown looks for this name.
+    static_configs:
+      - targets: ["monitor:9477"]
