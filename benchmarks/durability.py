@@ -53,11 +53,16 @@ def against_unbroken_run(plant: Plant) -> Findings:
 def kills(plant: Plant, frames: int = 2000, count: int = 50) -> Findings:
     """kill -9 at random moments, while frames land, a baseline is learned and frames are scored."""
     chance = random.Random(0)
+    share, length = frames // count, plant.stream["baseline_frames"]
     for _ in range(count):
-        daemon = plant.start()
-        killer = threading.Timer(chance.uniform(0, 2.5), daemon.kill)
-        killer.start()
-        shoot_with_faults(plant, frames // count, pause=2.0 * count / frames)
+        if plant.taken < length <= plant.taken + share:  # This kill is aimed at the fit.
+            shoot_with_faults(plant, share)
+            daemon = plant.start(until="learning")
+            threading.Timer(chance.uniform(0, 0.2), daemon.kill).start()
+        else:
+            daemon = plant.start()
+            threading.Timer(chance.uniform(0, 2.5), daemon.kill).start()
+            shoot_with_faults(plant, share, pause=2.0 / share)
         daemon.wait()
     before_last_start = plant.recorded()
     daemon = plant.start()

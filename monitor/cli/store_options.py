@@ -28,6 +28,7 @@ First = Annotated[
     str | None, typer.Option(metavar="FRAME", help="From this past frame: its path or id.")
 ]
 Last = Annotated[str | None, typer.Option(metavar="FRAME", help="Up to this past frame.")]
+Note = Annotated[str, typer.Option(metavar="TEXT", help="Kept with the alert.")]
 AsJson = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
 
 

@@ -130,7 +130,7 @@ class Recorder:
                 copy_shelf(self.lease.stream_id).put(connection, digest, copy)
             if self._charting:
                 self._charting.write(connection, self.provenance)
-                self._end_silence(connection)
+            self._end_silence(connection)
         for change in changes:
             if change.is_new or (change.cleared_by and not change.alert_id):
                 news = "ALERT" if change.is_new else "cleared"
@@ -161,7 +161,7 @@ class Recorder:
                 change_point_at=self.last_frame_at,
             )
         self._may_be_silent = True
-        self._log.warning("ALERT: silent, no usable frame since %s", self.last_frame_at)
+        self._log.warning("ALERT: silent, since %s", self.last_frame_at or "the start")
 
     def _silent_alerts(self, connection: Connection) -> list[Record]:
         opened = alerts.open_alerts(connection, self.lease.stream_id)

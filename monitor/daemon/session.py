@@ -70,7 +70,8 @@ class Session:
             )
             is_over = services.stopping.is_set() or self._is_drained()
             chores_due = time.monotonic() >= next_chores
-            must_commit = is_full or is_over or chores_due or not (delivered or self._is_busy())
+            is_idle = conveyor.is_empty and not delivered
+            must_commit = is_full or is_over or chores_due or is_idle
             if recorder.is_due or (recorder.arrivals and must_commit):
                 self._commit()
                 on_progress()
@@ -85,9 +86,6 @@ class Session:
                 return True
             if not delivered:
                 self._wake.wait(BUSY_WAIT_SECONDS if len(self._watcher.inbox) else CHORE_SECONDS)
-
-    def _is_busy(self) -> bool:
-        return not self._conveyor.is_empty
 
     def _is_drained(self) -> bool:
         watcher = self._watcher
@@ -110,8 +108,8 @@ class Session:
         self._relearning.poll(wait=self._services.once)
         if self._charting:
             self._retention.poll(force=last_time)
-            if not self._services.once:
-                self._silence.poll()
+        if not self._services.once:
+            self._silence.poll()
 
     def _open_charts(self, stream: Record, baseline: Baseline) -> Charting:
         store, folder, config = self._services.store, self._watcher.folder, self._config

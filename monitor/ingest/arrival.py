@@ -23,6 +23,7 @@ class Arrival:
     source: Source | None = None  # Its bytes, once read.
     error: FrameRejectedError | None = None  # Why it has none.
     finished: bool = False  # Its writer was done with it, so a later change is another frame.
+    tail: int | None = None  # A hash of its last bytes, if it finished with no room to hold it.
     failed: bool = False  # It did not decode as it is now.
     overtaken: bool = False  # It kept changing, so later frames went ahead.
     retry_at: float = 0.0

@@ -24,7 +24,8 @@ from monitor.store.columns import stored_path
 
 # Formats that cannot decode before their last byte is written.
 SELF_CHECKING = (".jpg", ".jpeg", ".png")
-ZERO_TAIL_BYTES = 256
+END_MARKERS = (b"\xff\xd9", b"IEND\xaeB`\x82")
+TAIL_BYTES = 256
 # In bytes. PostgreSQL cannot index much more, and would refuse the whole batch.
 LONGEST_PATH = 2000
 
@@ -113,15 +114,19 @@ class Folder:
     def proves_complete(self, name: str) -> bool:
         return not self.has_companions and name.lower().endswith(SELF_CHECKING)
 
-    def ends_in_zeros(self, name: str) -> bool:
-        """As a file does that was made at full size and is being filled."""
+    def tail(self, name: str) -> bytes:
+        """The last bytes, or none if the file is shorter or cannot be read."""
         path = self.root / name
         with suppress(OSError):
             if path.is_file():
                 with path.open("rb") as file:
-                    file.seek(-ZERO_TAIL_BYTES, os.SEEK_END)
-                    return not any(file.read(ZERO_TAIL_BYTES))
-        return False
+                    file.seek(-TAIL_BYTES, os.SEEK_END)
+                    return file.read(TAIL_BYTES)
+        return b""
+
+    def ends_in_zeros(self, name: str) -> bool:
+        """As a file does that was made at full size and is being filled."""
+        return self.tail(name) == bytes(TAIL_BYTES)
 
     def acquired(self, name: str) -> datetime | None:
         """The time that orders a frame, if this stream goes by time."""

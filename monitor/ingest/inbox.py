@@ -58,14 +58,18 @@ class Inbox:
                 age = max(time.time() - sighting.changed, 0.0) if at_start else 0.0
                 self._note(sighting, acquired, 0 if at_start else self._wave, age)
 
-    def offer_closed(self, sighting: Sighting, source: Source | None, finished: bool) -> None:
+    def offer_closed(self, sighting: Sighting, source: Source, finished: bool) -> None:
         """Keep the bytes of a file that was just closed, in case it is overwritten or deleted."""
         with self._lock:
-            versions = self._waiting.get(sighting.name)
-            if versions and versions[-1].signature == sighting.signature:
-                versions[-1].finished |= finished
-                if source:
-                    self._hold(versions[-1], source)
+            if arrival := self._sighted(sighting):
+                arrival.finished |= finished
+                self._hold(arrival, source)
+
+    def offer_tail(self, sighting: Sighting, tail: bytes) -> None:
+        """Of a finished file that there is no room for: enough to tell if it gets overwritten."""
+        with self._lock:
+            if arrival := self._sighted(sighting):
+                arrival.tail = hash(tail)
 
     def withdraw(self, name: str) -> None:
         """The file was renamed, and will be offered under its new name."""
@@ -127,6 +131,10 @@ class Inbox:
             self._add(arrival, first=True)
             return True
 
+    def _sighted(self, sighting: Sighting) -> Arrival | None:
+        versions = self._waiting.get(sighting.name)
+        return versions[-1] if versions and versions[-1].signature == sighting.signature else None
+
     def _turn_wave(self, force: bool = False) -> None:
         if force or self._clock() - self._wave_began > WAVE_SECONDS:
             self._wave, self._wave_began = self._wave + 1, self._clock()
@@ -138,7 +146,8 @@ class Inbox:
             if last.signature == sighting.signature:
                 return
             settled = last.source is not None and now - last.changed_at >= self._settle
-            if not (last.finished or settled):
+            replaced = last.tail is not None and last.tail != hash(self.folder.tail(last.name))
+            if not (last.finished or settled or replaced):
                 self._hold(last, None)
                 last.signature, last.changed_at, last.failed = sighting.signature, now, False
                 return

@@ -14,7 +14,7 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
 from monitor.errors import FrameRejectedError, UserError
-from monitor.ingest.folder import Sighting, position
+from monitor.ingest.folder import END_MARKERS, Sighting, position
 from monitor.ingest.inbox import Inbox
 from monitor.logs import stream_log
 
@@ -111,16 +111,20 @@ class Watcher(events.FileSystemEventHandler):
             self.inbox.offer([(sighting, self.folder.acquired(name))], at_start=False)
             self._wake()
         if closed and sighting.size and not self.folder.has_companions:
-            self._read_at_once(sighting, finished=renamed or self.folder.proves_complete(name))
+            self._read_at_once(sighting, renamed)
 
-    def _read_at_once(self, sighting: Sighting, finished: bool) -> None:
-        source = None
-        has_room = self.inbox.held_bytes + sighting.size <= MOST_HELD_BYTES
-        if has_room and (finished or not self.folder.ends_in_zeros(sighting.name)):
+    def _read_at_once(self, sighting: Sighting, renamed: bool) -> None:
+        folder, name = self.folder, sighting.name
+        finished = renamed or folder.proves_complete(name)
+        if self.inbox.held_bytes + sighting.size > MOST_HELD_BYTES:
+            tail = folder.tail(name)
+            if renamed or (finished and tail.endswith(END_MARKERS)):
+                self.inbox.offer_tail(sighting, tail)
+        elif finished or not folder.ends_in_zeros(name):
             with suppress(OSError, FrameRejectedError):
-                source = self.folder.load(sighting.name)
-        if self.folder.look(sighting.name) == sighting:
-            self.inbox.offer_closed(sighting, source, finished)
+                source = folder.load(name)
+                if folder.look(name) == sighting:
+                    self.inbox.offer_closed(sighting, source, finished)
 
     def _is_due(self, sighting: Sighting) -> bool:
         """A scene that lacks a file waits for it, out of everyone's way."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.store_options import ConfigFile, State, StreamName, actor, open_store
+from monitor.cli.store_options import ConfigFile, Note, State, StreamName, actor, open_store
 
 
 def register(app: typer.Typer) -> None:
@@ -16,7 +16,7 @@ def ack(
         int | None,
         typer.Argument(metavar="[ALERT]", help="Its id. Default: the stream's open alerts."),
     ] = None,
-    note: Annotated[str, typer.Option(metavar="TEXT", help="Kept with the alert.")] = "",
+    note: Note = "",
     stream: StreamName = None,
     state: State = None,
     config: ConfigFile = None,

@@ -11,6 +11,7 @@ from monitor.cli.store_options import (
     ConfigFile,
     First,
     Last,
+    Note,
     State,
     StreamName,
     actor,
@@ -161,7 +162,7 @@ def accept(
     alert_id: Annotated[
         int | None, typer.Argument(metavar="[ALERT]", help="Its id. Default: the newest open one.")
     ] = None,
-    note: Annotated[str, typer.Option(metavar="TEXT", help="Kept with the alert.")] = "",
+    note: Note = "",
     stream: StreamName = None,
     state: State = None,
     config: ConfigFile = None,

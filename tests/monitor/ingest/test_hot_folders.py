@@ -162,3 +162,24 @@ def test_a_scene_waits_for_all_its_files_and_holds_up_no_other(line):
     line.run_once()
     assert verdicts(line)[1:] == [("a_red.png", "baseline"), ("c_red.png", "rejected")]
     assert "c_nir.png" in line.column("reason")[2]
+
+
+def test_in_a_large_backlog_neither_appending_nor_copying_times_passes_for_overwriting(
+    line, monkeypatch
+):
+    monkeypatch.setattr(watcher, "MOST_HELD_BYTES", 0)
+    line.stream["incomplete_seconds"] = 100
+    (blocker := line.next_path()).touch()
+    appended, copied, data = line.next_path(), line.next_path(), line.picture()
+    with line.running() as daemon:
+        wait_for(lambda: daemon.health()[0].backlog)
+        appended.write_bytes(data[:1000])
+        copied.write_bytes(line.picture())
+        time.sleep(0.4)
+        with appended.open("ab") as file:
+            file.write(data[1000:])
+        os.utime(copied, (1, 1))
+        time.sleep(0.4)
+        blocker.write_bytes(line.picture())
+        wait_for(lambda: line.recorded() >= 3 and not daemon.health()[0].backlog)
+    assert line.column("status") == ["baseline"] * 3

@@ -20,8 +20,10 @@ class Desk:
         (self.folder.root / name).write_bytes(data)
         sighting = self.folder.look(name)
         self.inbox.offer([(sighting, None)], at_start=False)
-        if closed:
-            self.inbox.offer_closed(sighting, self.folder.load(name) if room else None, True)
+        if closed and room:
+            self.inbox.offer_closed(sighting, self.folder.load(name), True)
+        elif closed:
+            self.inbox.offer_tail(sighting, self.folder.tail(name))
 
     def drain(self, after):
         self.now += after
@@ -60,7 +62,7 @@ def test_a_closed_file_survives_its_deletion(desk):
 
 def test_what_could_not_be_read_in_time_is_not_dropped_in_silence(desk):
     desk.write("a.png", b"gone")
-    desk.write("b.png", b"old", closed=True, room=False)
+    desk.write("b.png", b"old" * 99, closed=True, room=False)
     desk.write("b.png", b"newer", closed=True, room=False)
     (desk.folder.root / "a.png").unlink()
     assert desk.drain(after=1) == [
