@@ -1,0 +1,132 @@
+rule_files: [rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: one bad frame between two scrapes pages for five minutes
+    interval: 1m
+    input_series:
+      - &pages {series: 'srpm_pages_info{job="j", instance="a", url="http://p"}', values: 1x40}
+      - {series: 'srpm_unacknowledged_alerts{job="j", instance="a", stream="s", kind="change"}', values: 0x40}
+      - {series: 'srpm_unacknowledged_alert_id{job="j", instance="a", stream="s", kind="change"}', values: _x10 1234567x30}
+    alert_rule_test:
+      - {alertname: SrpmChange, eval_time: 9m}
+      - alertname: SrpmChange
+        eval_time: 14m
+        exp_alerts: &change
+          - exp_labels: {job: j, stream: s, kind: change, severity: critical, url: "http://p"}
+            exp_annotations:
+              summary: The picture changed on s
+              evidence_url: http://p/alerts/1234567
+              runbook_url: http://p/runbook#change
+      - {alertname: SrpmChange, eval_time: 15m}
+
+  - name: a takeover after an outage does not repeat an old alert, but pages for a new one
+    interval: 1m
+    input_series:
+      - {series: 'srpm_pages_info{job="j", instance="b", url="http://p"}', values: _x30 1x10}
+      - {series: 'srpm_unacknowledged_alert_id{job="j", instance="a", stream="s", kind="change"}', values: 7x10 stale}
+      - {series: 'srpm_unacknowledged_alert_id{job="j", instance="b", stream="s", kind="change"}', values: _x30 7 7 1234567}
+    alert_rule_test:
+      - {alertname: SrpmChange, eval_time: 31m}
+      - {alertname: SrpmChange, eval_time: 32m, exp_alerts: *change}
+
+  - name: an open alert pages until it is acknowledged
+    interval: 1m
+    input_series:
+      - *pages
+      - {series: 'srpm_unacknowledged_alerts{job="j", instance="a", stream="s", kind="camera_moved"}', values: 1x20 0x10}
+      - {series: 'srpm_unacknowledged_alert_id{job="j", instance="a", stream="s", kind="camera_moved"}', values: 3x20 stale}
+    alert_rule_test:
+      - {alertname: SrpmChange, eval_time: 20m}
+      - alertname: SrpmInputFault
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: j, stream: s, kind: camera_moved, severity: critical, url: "http://p"}
+            exp_annotations:
+              summary: "Input fault on s: camera moved"
+              evidence_url: http://p/alerts/3
+              runbook_url: http://p/runbook#camera-moved
+      - {alertname: SrpmInputFault, eval_time: 21m}
+
+  - name: streams that nothing scores
+    interval: 1m
+    input_series:
+      - *pages
+      - {series: 'srpm_pages_info{job="j", instance="b", url="http://p"}', values: 1x40}
+      - {series: 'srpm_source_up{job="j", instance="a", stream="a&b"}', values: 0x10}
+      - {series: 'srpm_stream_owned{job="j", instance="a", stream="a&b"}', values: 1x10}
+      - {series: 'srpm_stream_owned{job="j", instance="b", stream="a&b"}', values: 0x10}
+      - {series: 'srpm_stream_owned{job="j", instance="a", stream="s"}', values: 0x10}
+      - {series: 'srpm_stream_owned{job="j", instance="b", stream="s"}', values: 0x10}
+    alert_rule_test:
+      - {alertname: SrpmStreamStuck, eval_time: 1m}
+      - alertname: SrpmStreamStuck
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: j, stream: a&b, severity: critical, url: "http://p"}
+            exp_annotations:
+              summary: No frame of a&b can be scored
+              evidence_url: http://p/stream?name=a%26b
+              runbook_url: http://p/runbook#stream-stuck
+      - alertname: SrpmStreamUnowned
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: j, stream: s, severity: critical, url: "http://p"}
+            exp_annotations:
+              summary: No daemon works on s
+              evidence_url: http://p/stream?name=s
+              runbook_url: http://p/runbook#stream-unowned
+
+  - name: a slow stream that rejects a tenth of its files, beside a quick one
+    interval: 1m
+    input_series:
+      - *pages
+      - {series: 'srpm_backlog_frames{job="j", instance="a", stream="s"}', values: 500x40}
+      - {series: 'srpm_frames_total{job="j", instance="a", stream="s", status="scored"}', values: 0+9x40}
+      - {series: 'srpm_frames_total{job="j", instance="a", stream="s", status="rejected"}', values: 0+1x40}
+      - {series: 'srpm_backlog_frames{job="j", instance="a", stream="quick"}', values: 500x40}
+      - {series: 'srpm_frames_total{job="j", instance="a", stream="quick", status="scored"}', values: 0+900x40}
+      - {series: 'srpm_frames_total{job="j", instance="a", stream="quick", status="rejected"}', values: 0+1x40}
+    alert_rule_test:
+      - alertname: SrpmFallingBehind
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: j, stream: s, severity: warning, url: "http://p"}
+            exp_annotations:
+              summary: 500 frames of s wait for a verdict
+              evidence_url: http://p/stream?name=s
+              runbook_url: http://p/runbook#falling-behind
+      - alertname: SrpmFramesRejected
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: j, stream: s, severity: warning, url: "http://p"}
+            exp_annotations:
+              summary: 10% of the files of s are rejected
+              evidence_url: http://p/stream?name=s
+              runbook_url: http://p/runbook#frames-rejected
+
+  - name: the database goes, then the daemon
+    interval: 1m
+    input_series:
+      - *pages
+      - {series: 'srpm_database_up{job="j", instance="a"}', values: 1 0x5}
+      - {series: 'up{job="srpm-monitor", instance="a"}', values: 1x5 0x5}
+    alert_rule_test:
+      - alertname: SrpmDatabaseDown
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: j, instance: a, severity: critical, url: "http://p"}
+            exp_annotations:
+              summary: a cannot use its database
+              evidence_url: http://p/readyz
+              runbook_url: http://p/runbook#database-down
+      - {alertname: SrpmDown, eval_time: 7m}
+      - alertname: SrpmDown
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {job: srpm-monitor, instance: a, severity: critical}
+            exp_annotations:
+              summary: srpm-monitor does not answer at a
+              description: >-
+                Nothing is being checked. Read the daemon's log, then start it. It catches up on the
+                files that came meanwhile. See "Daemon down" in docs/runbook.md.

@@ -1,0 +1,1 @@
+from tests.monitor.daemon.rig import rig  # noqa: F401
