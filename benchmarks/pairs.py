@@ -141,7 +141,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="Without it, only simulations run.")
     parser.add_argument("--only", choices=["public", "unchanged", "volumes"])
-    parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=3000)
     arguments = parser.parse_args()
     if arguments.data and arguments.only in (None, "public"):
         public_pairs(arguments.data)

@@ -115,22 +115,22 @@ def shifted_grids(folder, scratch):
     print(f"new_york against its July scene: {statuses.count('scored')} of {len(paths)} scored")
     with rasterio.open(paths[3]) as reference:
         ground = reference.xy(reference.height // 2, reference.width // 2)
-    errors = []
+    shares = []
     for path in paths:
         with rasterio.open(path) as original:
             profile, values = original.profile, original.read()
             row, column = original.index(*ground)
-        values[:, row - 3 : row + 4, column - 3 : column + 4] = 60_000
+        square = np.s_[row - 3 : row + 4, column - 3 : column + 4]
+        values[0][square] = 60_000
         with rasterio.open(scratch / "marked.tif", "w", **profile) as marked:
             marked.write(values)
         compare(paths[3], [scratch / "marked.tif"], *options, "--maps", scratch / "maps")
         if (made := scratch / "maps" / "marked.tif").exists():
             with rasterio.open(made) as result:
                 assert (result.crs, result.transform) == (profile["crs"], profile["transform"])
-                near = result.read(1)[row - 7 : row + 8, column - 7 : column + 8] > 0.5
-            errors.append(np.linalg.norm(np.argwhere(near).mean(axis=0) - 7))
+                shares.append((result.read(1)[square] > 0.5).mean())
             made.unlink()
-    print(f"  {len(errors)} maps on their own grids, off by {max(errors):.2f} pixels at most")
+    print(f"  {len(shares)} maps on their own grids mark at least {min(shares):.0%} of the square")
 
 
 def felled(rows, columns):

@@ -20,8 +20,8 @@ from srpm.fitting import BaselineError
 from srpm.lazy import map_in_order
 from srpm.prepare.planes import binned_planes
 
-# Of four bytes each. The dates are held together, and the seasons must fit one database value.
-MOST_VALUES = 200_000_000
+# Values of four bytes. The dates are held together, and the seasons must fit one database field.
+MOST_HELD, MOST_STORED = 500_000_000, 200_000_000
 DECODED_BYTES = 2**31  # Of whole scenes at a time, however many threads there are.
 FOLDS = 5
 FEWEST_FOLDED = 8
@@ -31,15 +31,15 @@ THUMBNAIL = 2048
 def check_baseline_size(shape: tuple[int, ...], dates: int, settings: AnalysisSettings) -> None:
     """Refuse so many dates of this shape if they would not fit in memory."""
     *size, bands = shape
-    layers = dates * bands
-    if dates >= FEWEST_DATES:
-        layers = max(layers, (SEASONS + 1) * (bands + 1))
-    fitting = [side for side in (1, 2, 4, 8) if math.prod(size) * layers <= MOST_VALUES * side**2]
-    if (binning := settings.binning or 1) not in fitting:
+    pixels, binning = math.prod(size), settings.binning or 1
+    stored = (SEASONS + 1) * (bands + 1) if dates >= FEWEST_DATES else bands
+    most_sites = min(MOST_HELD // (dates * bands), MOST_STORED // stored)
+    fitting = [side for side in (1, 2, 4, 8) if pixels <= most_sites * side**2]
+    if binning not in fitting:
         remedy = f"Set binning to {fitting[0]}, or use" if fitting else "Use"
         raise UserError(
-            f"a baseline of {dates} scene{'s' * (dates > 1)} of {describe_shape(shape)} takes "
-            f"{math.prod(size) * layers // binning**2:,} values, and the limit is {MOST_VALUES:,}. "
+            f"a baseline of {dates} scene{'s' * (dates > 1)} of {describe_shape(shape)} is too "
+            f"large: the limit for it is {most_sites:,} pixels after binning. "
             f"{remedy} fewer dates, fewer bands or a smaller area"
         )
 

@@ -11,6 +11,9 @@ from srpm.evidence.pair.model import PairEvidence
 from srpm.evidence.pair.spread import sample_of
 from srpm.prepare.preparer import AlignmentError, Prepared, Preparer
 
+# In sites. One picture's noise fakes such a motion, and undoing it would cost the frame's rim.
+NEGLIGIBLE = 0.2
+
 
 @dataclass(frozen=True, kw_only=True)
 class PairPreparer(Preparer):
@@ -28,11 +31,16 @@ class PairPreparer(Preparer):
 
     def prepare(self, planes: Float32) -> Prepared:
         try:
-            return super().prepare(planes)
+            frame = super().prepare(planes.copy())
         except AlignmentError:
             if not self._resembles(planes.reshape(self.evidence.template.shape)):
                 raise
-            return replace(self, aligner=None).prepare(planes)
+        else:
+            turn, shift = frame.motion
+            moved = abs(shift) + abs(turn - 1) * np.hypot(*planes.shape[1:]) / 2
+            if not 0 < moved < NEGLIGIBLE:
+                return frame
+        return replace(self, aligner=None).prepare(planes)
 
     def _resembles(self, planes: Float32) -> bool:
         """Apart from brightness. Correcting the light first would lend a blank frame the scene."""

@@ -162,5 +162,5 @@ def test_tiles_leave_no_seams_and_threads_change_nothing(random, monkeypatch):
 
 def test_a_baseline_too_large_for_memory_is_refused_with_the_remedy():
     huge = Image(np.broadcast_to(np.uint16(1), (10_980, 10_980, 4)))
-    with pytest.raises(UserError, match=r"limit is 200,000,000\. Set binning to 8"):
+    with pytest.raises(UserError, match=r"3,076,923 pixels after binning\. Set binning to 8"):
         learn([huge] * 20, SATELLITE)
