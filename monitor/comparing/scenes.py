@@ -13,6 +13,7 @@ from monitor.images import ReadSettings, Scene, open_scene
 from monitor.pipeline import Baseline
 from monitor.scorers.ground import GroundScorer
 from monitor.scorers.ground_dates import check_baseline_size
+from monitor.scorers.summary import LEAST_VALID_SHARE
 from monitor.settings import AnalysisSettings
 from srpm.evidence.pair.tiled import tiles
 
@@ -35,6 +36,8 @@ def open_reference(
             learned = GroundScorer.on_disk(scene, settings, threads)
     except FrameRejectedError as error:
         raise UserError(f"{paths[0]}: {error}") from error
+    if (valid := learned.picture.valid) is not None and valid.mean() < LEAST_VALID_SHARE:
+        raise UserError(f"{paths[0]}: only {valid.mean():.0%} of the reference is valid")
     return Baseline(settings, learned.scorer, learned.picture, learned.phase_one, {})
 
 

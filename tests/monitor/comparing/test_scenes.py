@@ -7,6 +7,7 @@ import rasterio
 from benchmarks.simulated_pairs import scene
 from monitor.charts import ChartSettings
 from monitor.comparing.job import Job, Outputs, run_job
+from monitor.errors import UserError
 from monitor.images import Grid, ReadSettings, read_image, write_image
 from monitor.pipeline import analyse, learn
 from monitor.settings import AnalysisSettings
@@ -62,3 +63,11 @@ def test_a_cut_scene_is_reported_and_the_rest_are_done(pair, tmp_path, capsys):
     output = capsys.readouterr()
     assert "cut.tif" in output.err
     assert "DIFFERENT" in output.out
+
+
+def test_a_clouded_reference_is_blamed_and_not_the_scene(pair, tmp_path):
+    before = read_image(pair[0])
+    write_image(tmp_path / "cloud.tif", before.values * np.float32(np.nan), before.grid)
+    job = Job(tmp_path / "cloud.tif", [pair[1]], ReadSettings(), SATELLITE, ChartSettings(), 1)
+    with pytest.raises(UserError, match="only 0% of the reference is valid"):
+        run_job(job, Outputs(False, None, None))
