@@ -1,0 +1,207 @@
+"""Time and memory of the camera preset, beside a peer in the same run.
+
+python -m benchmarks.speed --data DIR [--only NAME ...]
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.planted import moving_material
+from monitor.images import Image, read_image
+from monitor.pipeline import analyse, learn
+from monitor.settings import AnalysisSettings
+from monitor.simulate import Conditions, Defect, LineCamera
+
+SIZES = {"320 × 240": (240, 320), "1280 × 720": (720, 1280), "1920 × 1080": (1080, 1920), "2448 × 2048": (2048, 2448)}
+COMMAND = [sys.executable, "-m", "monitor"]
+
+
+def seconds_each(work, items, rounds=3):
+    """The median over items, in the best round after one that warms up."""
+    medians = []
+    for _ in range(rounds + 1):
+        times = []
+        for item in items:
+            start = time.perf_counter()
+            work(item)
+            times.append(time.perf_counter() - start)
+        medians.append(np.median(times))
+    return min(medians[1:])
+
+
+def against_mog2(label, good, cases, **settings):
+    """The unit is always MOG2's time for an in-control frame of the same stream."""
+    baseline, subtractor = learn(good, AnalysisSettings(**settings)), cv2.createBackgroundSubtractorMOG2()
+    for image in good:
+        subtractor.apply(image.values)
+    unit = seconds_each(lambda image: subtractor.apply(image.values), cases["in control"])
+    for name, images in cases.items():
+        taken = seconds_each(lambda image: analyse(baseline, image), images)
+        psi = np.mean([analyse(baseline, image).psi or 0 for image in images])
+        yield f"{label}, {name} (ψ {psi:.2f})", f"{1e3 * taken:.2f} ms", f"MOG2 {1e3 * unit:.2f} ms", f"{taken / unit:.2f}"
+
+
+def frames(_):
+    for label, (height, width) in SIZES.items():
+        camera = LineCamera(Conditions(height, width, channels=3, flicker=0.02), seed=7)
+        good, side, count = camera.frames(40), int((0.05 * height * width) ** 0.5), 40 if height < 500 else 12
+        noise = np.random.default_rng(0).normal(0, 25, good[0].values.shape)
+        cases = {
+            "in control": camera.frames(count),
+            "5% changed": camera.frames(6, Defect(height // 3, width // 3, side, side, -8)),
+            "changed all over": [Image((image.values + noise).clip(0, 255).astype(np.uint8)) for image in good[:4]],
+            "camera moved": [Image(np.ascontiguousarray(image.values[::-1])[:, np.arange(width) - width // 4].copy()) for image in good[:4]],
+        }
+        shifts = np.random.default_rng(0).uniform(-3, 3, (count, 2, 1))
+        cases["shaken"] = [
+            Image(cv2.warpAffine(image.values, np.c_[np.eye(2), shift], None, borderMode=cv2.BORDER_REPLICATE))
+            for image, shift in zip(cases["in control"], shifts, strict=True)
+        ]
+        yield from against_mog2(label, good, cases)
+
+
+def canoe(data):
+    images = [read_image(path) for path in sorted((data / "sequences/canoe/frames").iterdir())]
+    yield from against_mog2("canoe", images[:200], {"in control": images[200:839], "with the canoe": images[900:1000]})
+
+
+def material(_):
+    images = [Image(frame[..., None]) for frame in moving_material(np.random.default_rng(0), "metal", 80, 1024)]
+    yield from against_mog2("moving metal, grey 1024 × 1024", images[:60], {"in control": images[60:]})
+
+
+def padim(good):
+    """PaDiM's scoring: 100 of ResNet-18's features at a quarter size, a Gaussian each, one thread."""
+    import torch
+
+    from monitor.prepare.backbones import load_backbone
+
+    torch.set_num_threads(1)
+    network, chosen = load_backbone(AnalysisSettings().backbone), torch.randperm(448)[:100]
+
+    def features(image):
+        layers = network(torch.tensor(image.values).permute(2, 0, 1)[None] / 255)
+        joined = torch.cat([torch.nn.functional.interpolate(each, layers[0].shape[2:]) for each in layers], 1)
+        return joined[0, chosen].flatten(1).T
+
+    points = torch.stack([features(image) for image in good], dim=1)
+    mean = points.mean(1)
+    centred = points - mean[:, None]
+    precision = torch.linalg.inv(centred.mT @ centred / len(good) + 0.01 * torch.eye(100))
+
+    def score(image):
+        offset = (features(image) - mean)[:, None]
+        return (offset @ precision @ offset.mT).max()
+
+    return score
+
+
+def bottle(data):
+    good, tested = ([read_image(path) for path in sorted((data / "parts/bottle").glob(pattern))] for pattern in ("train/good/*", "test/*/*"))
+    unit = seconds_each(padim(good[:50]), tested[::4], 1)
+    for features in ("auto", "learned"):
+        baseline = learn(good, AnalysisSettings(features=features))
+        taken = seconds_each(lambda image, baseline=baseline: analyse(baseline, image), tested, 1)
+        label = f"bottle, features {features} ({len(baseline.to_bytes()) / 1e6:.1f} MB)"
+        yield label, f"{1e3 * taken:.2f} ms", f"PaDiM {1e3 * unit:.0f} ms", f"1 / {unit / taken:.1f}"
+
+
+def run(*arguments):
+    """A command's seconds, its peak resident megabytes and its output."""
+    start = time.perf_counter()
+    with subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise RuntimeError(f"{arguments} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 1e3, output
+
+
+@contextmanager
+def jpeg_folder(height, width, distinct, count):
+    """`count` files that go round `distinct` simulated frames."""
+    camera = LineCamera(Conditions(height, width, channels=3, noise=2, flicker=0.02), seed=7)
+    encoded = [cv2.imencode(".jpg", camera.shoot().values, [cv2.IMWRITE_JPEG_QUALITY, 90])[1] for _ in range(distinct)]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name, "camera")
+        folder.mkdir()
+        for index in range(count):
+            encoded[index % distinct].tofile(folder / f"{index:06}.jpg")
+        yield folder
+
+
+def plain_loop(paths):
+    """`imread` and MOG2, with OpenCV on every core."""
+    cv2.setNumThreads(-1)
+    subtractor, start = cv2.createBackgroundSubtractorMOG2(), time.perf_counter()
+    for path in paths:
+        subtractor.apply(cv2.imread(str(path)))
+    cv2.setNumThreads(1)
+    return time.perf_counter() - start
+
+
+def learning(_):
+    for count in (200, 2000):
+        with jpeg_folder(1080, 1920, 200, count) as folder:
+            seconds, megabytes, _ = run("compare", folder, folder / "000000.jpg")
+        yield f"learning {count} frames of 1080p", f"{seconds:.1f} s, {megabytes:.0f} MB", "", ""
+
+
+def daemon(data):
+    for label, size, count in (("1080p", (1080, 1920), 2000), ("320 × 240", (240, 320), 10_000)):
+        with jpeg_folder(*size, 200, 200) as good, jpeg_folder(*size, 200, count) as folder:
+            state = folder.with_name("state")
+            arguments = ["--baseline", good, "--once", "--state", state, "--port", 0]
+            folder.rename(waiting := folder.with_name("waiting"))
+            folder.mkdir()
+            run("run", folder, *arguments)
+            start_up = run("run", folder, *arguments)[0]
+            folder.rmdir()
+            waiting.rename(folder)
+            time.sleep(5)  # Until the files count as settled.
+            seconds, megabytes, _ = run("run", folder, *arguments)
+            rate, peer = count / (seconds - start_up), count / plain_loop(sorted(folder.iterdir()))
+        yield f"daemon, {label} JPEG", f"{rate:.0f} frames/s, {megabytes:.0f} MB", f"{peer:.0f} frames/s", f"{rate / peer:.2f}"
+    folder = data / "sequences/canoe/frames"
+    with tempfile.TemporaryDirectory() as state:
+        seconds = run("run", folder, "--baseline-frames", 200, "--once", "--state", state, "--port", 0)[0]
+    unit = plain_loop(sorted(folder.iterdir()))
+    yield "daemon, all of canoe, with start and fit", f"{seconds:.1f} s", f"{unit:.1f} s", f"{seconds / unit:.1f}"
+
+
+def start_up(_):
+    yield "--help", f"{min(run('--help')[0] for _ in range(5)):.2f} s", "", ""
+    with jpeg_folder(240, 320, 21, 21) as folder:
+        for label, reference in (("one image", folder / "000000.jpg"), ("21 images", folder)):
+            runs = [run("compare", reference, folder / "000001.jpg", "--json") for _ in range(3)]
+            assert json.loads(runs[0][2])["status"] == "scored"
+            yield f"compare with {label}, from start to exit", f"{min(runs)[0]:.2f} s", "", ""
+
+
+STUDIES = {study.__name__: study for study in (frames, canoe, material, bottle, learning, daemon, start_up)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--only", nargs="+", choices=STUDIES, default=list(STUDIES))
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    print("| Work | srpm-monitor | Peer | Ratio |\n|---|---|---|---|")
+    for name in arguments.only:
+        for row in STUDIES[name](arguments.data):
+            print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
