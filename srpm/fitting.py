@@ -162,7 +162,7 @@ class Fitting:
         if options.texture and depth == 1 and min(rows, columns) > 4 * RING_REACH:
             views.append(Gradients())
             if options.align and self._preparer.aligner is None:
-                views.append(learn_grain(samples))
+                views += filter(None, [learn_grain(samples)])
         frames = Mapped(lambda index: self._prepared(index).planes, self._kept)
         return Calibration(
             Passes(frames, self._threads, self._tick), views, median_frame(samples), self._floor

@@ -19,6 +19,7 @@ from monitor.scorers.published import PublishedScorer
 from srpm import plots
 
 BOXES_SHOWN = 20
+HISTOGRAM_DRAWS = 30
 
 
 def check_plot_path(path: Path, inputs: list[Path]) -> None:
@@ -83,5 +84,20 @@ def _draw_change(frame: Axes, axes: Axes, analysis: Analysis) -> None:
 
 def _draw_posterior(axes: Axes, analysis: Analysis) -> None:
     assert analysis.draws is not None
-    plots.plot_posterior(axes, analysis.draws)
+    draws = analysis.draws
+    if len(draws) < HISTOGRAM_DRAWS and draws.std():
+        # As for the interval, a few draws stand for a normal posterior.
+        deviations = np.linspace(-3.5, 3.5, 141)
+        density = np.exp(-(deviations**2) / 2) / np.sqrt(2 * np.pi) / draws.std(ddof=1)
+        values = draws.mean() + deviations * draws.std(ddof=1)
+        axes.plot(values, density)
+        axes.fill_between(
+            values, density, where=abs(deviations) < 1.96, alpha=0.2, label="95% interval"
+        )
+        axes.plot(draws, 0 * draws, "|", color="black", markersize=12, label="draws")
+        axes.set(xlabel="ψ", yticks=[])
+        axes.legend(frameon=False)
+    else:
+        plots.plot_posterior(axes, draws)
+    axes.locator_params(axis="x", nbins=3)
     axes.set_title(f"ψ = {analysis.psi:.4f}, score {analysis.score:.2f}")

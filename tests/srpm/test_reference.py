@@ -167,6 +167,8 @@ def test_a_scratch_on_moving_material():
     result = reference.compare(frames[-1])
     assert result.score > 1.3 * good
     assert result.change_map[45, 55] > 0.5
+    bare_roller = random.normal(128, 2, (96, 96))
+    assert reference.compare(bare_roller).psi > 0.5
 
 
 def test_bad_baseline_frames_are_left_out():
