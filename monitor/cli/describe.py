@@ -12,8 +12,6 @@ from monitor.store.frames import STATUSES
 from monitor.store.summary import Summary
 from monitor.store.tables import Record
 
-_ALERT_FIELDS = ("id", "kind", "region", "frame", "change_point", "raised_at", "acknowledged_at")
-
 
 def local_time(time: datetime) -> str:
     return f"{time.astimezone():%Y-%m-%d %H:%M:%S}"
@@ -56,26 +54,6 @@ def describe_stream(summary: Summary) -> str:
     ]
     details = [printable(f"  {label:<9} {text}") for label, text in lines if text]
     return "\n".join([f"{stream.name}: {summary.condition}", *details])
-
-
-def stream_fields(summary: Summary) -> dict[str, Any]:
-    stream, latest = summary.stream, summary.latest
-    return {
-        "stream": stream.name,
-        "condition": summary.condition,
-        "alarm": bool(summary.open_alerts),
-        "running": summary.running,
-        "problem": stream.problem,
-        "backlog": stream.backlog if summary.running else None,
-        "baseline_version": stream.baseline_version,
-        "frames": dict.fromkeys(STATUSES, 0) | summary.total("frames"),
-        "last_frame_at": stream.last_frame_at,
-        **{name: getattr(latest, name, None) for name in ("path", "status", "psi", "score")},
-        "alerts": sum(summary.total("alerts").values()),
-        "open_alerts": [
-            {name: getattr(alert, name) for name in _ALERT_FIELDS} for alert in summary.open_alerts
-        ],
-    }
 
 
 def _describe_frame(frame: Record) -> str:

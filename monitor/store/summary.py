@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from sqlalchemy import Connection, select
 
 from monitor.store.alerts import open_alerts, recent_alerts
 from monitor.store.baselines import pending_request
-from monitor.store.frames import in_order, recent_frames
+from monitor.store.frames import STATUSES, in_order, recent_frames
 from monitor.store.streams import now
 from monitor.store.tables import Record
 
@@ -16,6 +17,7 @@ HEARTBEAT_SECONDS = 3
 # A psi from further back than this many frames no longer describes the stream.
 LOOK_BACK = 100
 RECENT_ALERTS = 20
+_ALERT_FIELDS = ("id", "kind", "region", "frame", "change_point", "raised_at", "acknowledged_at")
 
 
 @dataclass(frozen=True)
@@ -66,3 +68,23 @@ def summarise(connection: Connection, stream: Record) -> Summary:
         recent_alerts(connection, stream.id, RECENT_ALERTS),
         pending_request(connection, stream.id),
     )
+
+
+def stream_fields(summary: Summary) -> dict[str, Any]:
+    stream, latest = summary.stream, summary.latest
+    return {
+        "stream": stream.name,
+        "condition": summary.condition,
+        "alarm": bool(summary.open_alerts),
+        "running": summary.running,
+        "problem": stream.problem,
+        "backlog": stream.backlog if summary.running else None,
+        "baseline_version": stream.baseline_version,
+        "frames": dict.fromkeys(STATUSES, 0) | summary.total("frames"),
+        "last_frame_at": stream.last_frame_at,
+        **{name: getattr(latest, name, None) for name in ("path", "status", "psi", "score")},
+        "alerts": sum(summary.total("alerts").values()),
+        "open_alerts": [
+            {name: getattr(alert, name) for name in _ALERT_FIELDS} for alert in summary.open_alerts
+        ],
+    }

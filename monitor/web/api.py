@@ -9,7 +9,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_json
 from sqlalchemy import Connection
 
-from monitor.cli.describe import stream_fields
 from monitor.store import actions
 from monitor.store.alerts import get_alert
 from monitor.store.browsing import alerts_before
@@ -17,7 +16,7 @@ from monitor.store.evidence import get_result
 from monitor.store.export import FIELDS, write_rows
 from monitor.store.frames import recent_frames
 from monitor.store.streams import find_stream, get_stream, list_streams
-from monitor.store.summary import summarise
+from monitor.store.summary import stream_fields, summarise
 from monitor.store.tables import Record
 from monitor.web.context import Body, Context, WebContext
 

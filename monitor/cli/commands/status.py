@@ -13,9 +13,9 @@ def status(state: State = None, config: ConfigFile = None, as_json: AsJson = Fal
     """Show each stream's condition, latest frame and open alerts."""
     from pydantic_core import to_json
 
-    from monitor.cli.describe import describe_stream, stream_fields
+    from monitor.cli.describe import describe_stream
     from monitor.store.streams import list_streams
-    from monitor.store.summary import summarise
+    from monitor.store.summary import stream_fields, summarise
 
     with open_store(state, config) as store, store.reading() as connection:
         summaries = [summarise(connection, stream) for stream in list_streams(connection)]
