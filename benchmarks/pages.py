@@ -32,7 +32,7 @@ PAGES = (
 FRAMES_AN_ALERT = 100
 ROWS_A_WRITE = 20_000
 REPEATS = 15
-BURST = 1500
+BURST = 6000
 # Who reads while frames are scored: how many, and the seconds between one's requests.
 READERS = {"nobody": (0, 0), "10 open pages": (10, 5.0), "4 readers without pause": (4, 0)}
 

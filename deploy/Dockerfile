@@ -4,7 +4,8 @@ FROM python:3.11-slim-bookworm AS build
 ARG EXTRAS=postgres
 COPY . /source
 RUN python -m venv /opt/srpm-monitor \
-    && /opt/srpm-monitor/bin/pip install --no-cache-dir "/source[${EXTRAS}]"
+    && /opt/srpm-monitor/bin/pip install --no-cache-dir \
+        --constraint /source/constraints.txt "/source[${EXTRAS}]"
 
 FROM python:3.11-slim-bookworm
 # rasterio's wheel expects the system's libexpat.

@@ -72,11 +72,11 @@ class Demo:
         self._daemon, self._screen = daemon, screen
         self._folder = daemon.config.streams[0].folder
         self._camera = LineCamera(CONDITIONS)
+        self._address = f"http://127.0.0.1:{daemon.port}/"
         self._shots = 0
         self._told: set[tuple[int, bool]] = set()
 
     def tell(self, keep_running: bool) -> Story:
-        address = f"http://127.0.0.1:{self._daemon.port}/"
         self._say("A simulated line camera drops frames into a folder that the daemon watches.")
         self._say(f"\n[bold]1. Learning[/] from {BASELINE_FRAMES} good parts.")
         self._say("   The first run also compiles the kernels, which takes a minute or two.")
@@ -100,7 +100,7 @@ class Demo:
         if not self._told:
             raise UserError("the demo's faults raised no alert")
 
-        self._say(f"\n[bold]Prometheus[/] reads this at {address}metrics")
+        self._say(f"\n[bold]Prometheus[/] reads this at {self._address}metrics")
         for line in generate_latest(self._daemon.registry).decode().splitlines():
             if line.startswith(("srpm_alarm{", "srpm_alerts_total{")):
                 self._say(f"   {line}")
@@ -109,7 +109,8 @@ class Demo:
             self._say("To watch your own camera: [bold]srpm-monitor run FOLDER[/]")
             self._daemon.stop()
             return
-        self._say(f"\nThe evidence is at [bold]{address}[/] until you press Ctrl-C.")
+        newest = f"{self._address}alerts/{max(self._told)[0]}"
+        self._say(f"\nThe evidence is at [bold]{newest}[/] until you press Ctrl-C.")
         while True:
             yield from self._feed(1, STAIN)
             time.sleep(IDLE_SECONDS)
@@ -146,7 +147,7 @@ class Demo:
         return bool(frames) and frames[-1].path == _name(self._shots)
 
     def _announce(self, alert: Record) -> None:
-        news = {False: _describe(alert)}
+        news = {False: f"{_describe(alert)}\n   Evidence: {self._address}alerts/{alert.id}"}
         if alert.cleared:
             news[True] = f"   [green]Cleared[/] at {alert.cleared}."
         for cleared, text in news.items():

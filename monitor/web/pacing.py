@@ -2,44 +2,75 @@
 
 import asyncio
 import time
+from typing import NamedTuple
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from monitor.web.guard import PROBES
 
-# Pages may work this share of the time, and save up to this much for a burst.
+# Reads may take this share of the time, and save up to this much for a burst.
 SHARE = 0.1
-BURST_SECONDS = 1.0
-# However deep the debt, so that a page still answers quickly.
-LONGEST_PAUSE_SECONDS = 0.1
+BURST_SECONDS = 0.5
+# Beyond that, each one pauses, and may get an answer that was made for someone else.
+PAUSE_SECONDS = 0.1
+FRESH_SECONDS = 1.0
+# These matter most when the database is slow, so they wait behind no query.
+UNPACED = (*PROBES, "/runbook")
+
+
+class Answer(NamedTuple):
+    made_at: float
+    messages: list[Message]
 
 
 class Pacing:
-    """Reads take turns, and pause while over their share. Actions and probes never wait."""
+    """Reads take turns. No answer depends on who asks, so they can be shared."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
         self._turn = asyncio.Lock()
         self._credit, self._counted_at = BURST_SECONDS, time.monotonic()
+        self._recent: dict[tuple[str, bytes], Answer] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] != "GET" or scope["path"] in PROBES:
+        if scope["path"] in UNPACED:
             await self._app(scope, receive, send)
             return
-        held: list[Message] = []  # Sent after the turn, so that a slow phone holds up nobody.
-
-        async def hold(message: Message) -> None:
-            held.append(message)
-
-        async with self._turn:
-            if self._credit < 0:
-                await asyncio.sleep(min(-self._credit / SHARE, LONGEST_PAUSE_SECONDS))
-            started = time.monotonic()
-            await self._app(scope, receive, hold)
-            self._charge(started, time.monotonic())
-        for message in held:
+        if scope["method"] == "GET":
+            answer = await self._read(scope, receive)
+        else:
+            answer = await self._make(scope, receive)
+            self._recent = {}  # Whoever acts must see the effect.
+        for message in answer.messages:  # After the turn, so that a slow phone holds up nobody.
             await send(message)
 
-    def _charge(self, started: float, ended: float) -> None:
-        saved = min(self._credit + SHARE * (ended - self._counted_at), BURST_SECONDS)
-        self._credit, self._counted_at = max(saved - (ended - started), -BURST_SECONDS), ended
+    async def _read(self, scope: Scope, receive: Receive) -> Answer:
+        if is_over := self._charge(0) < 0:
+            await asyncio.sleep(PAUSE_SECONDS)
+        async with self._turn:
+            started, address = time.monotonic(), (scope["path"], scope["query_string"])
+            recent = self._recent = {
+                key: answer
+                for key, answer in self._recent.items()
+                if started - answer.made_at < FRESH_SECONDS
+            }
+            if not (is_over and address in recent):
+                recent[address] = await self._make(scope, receive)
+            self._charge(time.monotonic() - started)
+            return recent[address]
+
+    async def _make(self, scope: Scope, receive: Receive) -> Answer:
+        answer = Answer(time.monotonic(), [])
+
+        async def hold(message: Message) -> None:
+            answer.messages.append(message)
+
+        await self._app(scope, receive, hold)
+        return answer
+
+    def _charge(self, seconds: float) -> float:
+        """Returns the credit that is left."""
+        now = time.monotonic()
+        saved = min(self._credit + SHARE * (now - self._counted_at), BURST_SECONDS)
+        self._credit, self._counted_at = max(saved - seconds, -BURST_SECONDS), now
+        return self._credit

@@ -1,6 +1,6 @@
 """The pages: all streams, one stream, the alerts, one alert's evidence and the runbook."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse
@@ -15,7 +15,7 @@ from monitor.store.summary import summarise
 from monitor.web import runbook
 from monitor.web.api import MOST_ROWS, Answer, Before, act, stream_names
 from monitor.web.context import Body, Context
-from monitor.web.plots import Timeline, histogram
+from monitor.web.plots import Timeline, posterior
 from monitor.web.rendering import form_fields, page
 from monitor.web.scene import Scene
 from monitor.web.wording import STREAM_STATES, stream_state
@@ -67,7 +67,7 @@ def stream(
         plotted = browsing.plotted_frames(connection, found.id, frames)
         unjudged = [each.number for each in plotted if each.status in ("rejected", "unknown")]
         skipped = frames_by_number(connection, found.id, unjudged[-LISTED:])
-        lists = {
+        lists: dict[str, Any] = {
             "latest": recent_frames(connection, found.id, LISTED),
             "skipped": [skipped[number] for number in unjudged[-LISTED:][::-1]],
             "baselines": browsing.newest_baselines(connection, found.id, LISTED),
@@ -116,7 +116,7 @@ def alert(context: Context, alert_id: int) -> Response:
         summary=summary,
         result=result,
         scene=result and Scene.of(found, result),
-        posterior=result and histogram(result["draws"]),
+        posterior=result and posterior(result["draws"], result["psi_low"], result["psi_high"]),
         has_map=evidence.CHANGE_MAP in stored,
         timeline=Timeline(plotted, [found]),
         acceptance=acceptance,

@@ -1,8 +1,9 @@
 """The geometry of charts. Coordinates run from 0 to 100, rightwards and downwards."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import dropwhile, groupby
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -10,10 +11,9 @@ import numpy as np
 from monitor.store.tables import Record
 from monitor.web.wording import CHARTS
 
-# A value is cut off at this many times its limit, so that one spike does not flatten the rest.
-TALLEST = 4
 SMALLEST_PSI_AXIS = 0.001
-BINS = 24
+CURVE_POINTS = 81
+MOST_TICKS = 200
 
 Value = TypeVar("Value")
 Values = Sequence[float | None]
@@ -37,7 +37,7 @@ class Mark(NamedTuple):
 class Plot:
     label: str
     line: str  # SVG path data, like `limit_line` and `band`.
-    top: float
+    top: float | None  # The value at the upper edge, if it is worth a label.
     last: float
     highest: float
     limit: float | None = None
@@ -47,17 +47,18 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class Histogram:
-    heights: list[float]
-    low: float
-    high: float
+class Posterior:
+    curve: str  # SVG path data of the smoothed draws.
+    ticks: list[float]  # Where the draws lie.
+    low_x: float  # The ends of the 95% interval.
+    high_x: float
 
 
 class Timeline:
     """Charts of the same frames, which stand at even steps from the oldest."""
 
     def __init__(self, frames: Sequence[Record], alerts: Iterable[Record] = ()) -> None:
-        self.frames = frames
+        self.frames = frames = list(dropwhile(lambda frame: frame.status == "baseline", frames))
         self._charts = [frame.charts or {} for frame in frames]
         self._xs = [round(100 * (index + 0.5) / len(frames), 2) for index in range(len(frames))]
         x_of = {frame.number: x for frame, x in zip(frames, self._xs, strict=True)}
@@ -105,12 +106,13 @@ class Timeline:
         if not known or not known_limits:
             return None
         ceiling, limit = max(known_limits), known_limits[-1]
-        top = max(1.3 * ceiling, min(1.05 * max(known), TALLEST * ceiling)) or 1.0
-        line = self._path(values, top)
+        heights = [value and _squeezed(value, ceiling) for value in values]
+        top = max(1.3 * ceiling, *_known(heights)) or 1.0
         limit_line = "".join(
             f"M{x} {_y(level, top)}h{width}" for level, x, width in _spans(limits) if level
         )
-        return Plot(label, line, top, known[-1], max(known), limit, _y(limit, top), limit_line)
+        line, axis_end = self._path(heights, top), max(known) if top > 1.4 * ceiling else None
+        return Plot(label, line, axis_end, known[-1], max(known), limit, _y(limit, top), limit_line)
 
     def _path(self, values: Values, top: float) -> str:
         """A frame without a value leaves a gap, and one between two gaps is a dot."""
@@ -124,16 +126,28 @@ class Timeline:
         return [list(filter(None, run)) for present, run in groupby(points, bool) if present]
 
 
-def histogram(draws: Sequence[float]) -> Histogram | None:
-    """None if the draws all agree. They count pixels, so a bin holds whole steps of them."""
-    distinct = np.unique(draws)
-    if len(distinct) < 2:
+def posterior(draws: Sequence[float], low: float, high: float) -> Posterior | None:
+    """None if the draws all agree. The sampler often stops after a few, too few for a histogram."""
+    if len(set(draws)) < 2:
         return None
-    step, span = np.diff(distinct).min(), distinct[-1] - distinct[0]
-    width = step * np.ceil(span / step / BINS)
-    counts = np.bincount(((np.asarray(draws) - distinct[0] + step / 2) / width).astype(int))
-    heights = np.round(100 * counts / counts.max(), 1).tolist()
-    return Histogram(heights, float(distinct[0]), float(distinct[-1]))
+    sample = np.asarray(draws)
+    bandwidth = 1.06 * sample.std(ddof=1) * len(sample) ** -0.2  # Silverman's rule.
+    first = max(min(low, sample.min()) - 2.5 * bandwidth, 0)
+    last = min(max(high, sample.max()) + 2.5 * bandwidth, 1)
+    grid = np.linspace(first, last, CURVE_POINTS)
+    density = np.exp(-0.5 * ((grid[:, None] - sample) / bandwidth) ** 2).sum(axis=1)
+
+    def across(values: Sequence[float]) -> list[float]:
+        return list(np.interp(values, (first, last), (0, 100)).round(1).tolist())
+
+    heights = [_y(each, density.max()) for each in density]
+    curve = " ".join(f"{x},{y}" for x, y in zip(across(grid.tolist()), heights, strict=True))
+    return Posterior(f"M0,100 {curve} 100,100z", across(draws[:MOST_TICKS]), *across((low, high)))
+
+
+def _squeezed(value: float, limit: float) -> float:
+    """Linear up to the limit and logarithmic above, so that one spike does not flatten the rest."""
+    return limit * (1 + math.log(value / limit)) if value > limit > 0 else value
 
 
 def _spans(values: Sequence[Value]) -> Iterator[tuple[Value, float, float]]:
@@ -160,5 +174,5 @@ def _y(value: float, top: float) -> float:
 
 
 def _round_up(value: float) -> float:
-    decade = 10.0 ** float(np.floor(np.log10(value)))
+    decade = math.pow(10, math.floor(math.log10(value)))
     return next(step * decade for step in (1, 1.5, 2, 3, 5, 7.5, 10) if step * decade >= value)

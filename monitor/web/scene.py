@@ -35,12 +35,16 @@ class Scene:
 
     @classmethod
     def of(cls, alert: Record, result: dict[str, Any]) -> Self:
-        width, height, place = result["width"], result["height"], None
-        if alert.place:
-            left, top, right, bottom = Place(**alert.place)
-            place = Box(left * width, top * height, (right - left) * width, (bottom - top) * height)
+        width, height = result["width"], result["height"]
         regions = [Box(*each["box"]) for each in (result["changed_regions"] or [])[:MOST_REGIONS]]
-        return cls(Box(0, 0, width, height), place, regions)
+        if not alert.place:
+            return cls(Box(0, 0, width, height), None, regions)
+        # The charts' grid is coarse, and its box alone may cut a change in two.
+        coarse = Place(**alert.place)
+        left, top, right, bottom = Place(
+            coarse.left * width, coarse.top * height, coarse.right * width, coarse.bottom * height
+        ).grown([Place(x, y, x + across, y + down) for x, y, across, down in regions])
+        return cls(Box(0, 0, width, height), Box(left, top, right - left, bottom - top), regions)
 
     @property
     def close_up(self) -> Box | None:

@@ -31,6 +31,7 @@ async function refresh() {
   const notice = document.getElementById("stale");
   try {
     const response = await fetch(location.href, { signal: AbortSignal.timeout(10000) });
+    if (response.status === 401) location.reload();
     if (!response.ok) throw new Error(response.statusText);
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     localise(fresh);

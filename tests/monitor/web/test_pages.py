@@ -1,15 +1,18 @@
 import re
 from html import unescape
 
+import PIL.Image
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.pages import lengthen_history, unbounded_queries
+from benchmarks.plant import SIDE
+from monitor.store.actions import acknowledge
 from monitor.store.alerts import KINDS, add_alert
 from monitor.store.retention import drop_old_evidence, drop_old_frames
-from monitor.web import wording
-from monitor.web.plots import BINS, histogram
+from monitor.web import pacing, wording
+from monitor.web.plots import posterior
 from monitor.web.scene import Box, Scene
 
 
@@ -91,10 +94,11 @@ def test_a_bad_request_is_told_its_cause(client, path, body, status, cause):
 
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.integers(0, 5000), min_size=2).filter(lambda counts: len(set(counts)) > 1))
-def test_a_histogram_spans_its_draws(counts):
-    found = histogram([count / 65536 for count in counts])
-    assert len(found.heights) <= BINS + 1 and max(found.heights) == 100
-    assert found.heights[0] > 0 and found.heights[-1] > 0
+def test_the_posterior_plot_holds_its_draws_and_its_interval(counts):
+    draws = sorted(count / 5000 for count in counts)
+    found = posterior(draws, draws[0], draws[-1])
+    assert 0 <= found.low_x == found.ticks[0] < found.ticks[-1] == found.high_x <= 100
+    assert ",0.0 " in found.curve and "nan" not in found.curve
 
 
 @settings(derandomize=True, deadline=None)
@@ -117,3 +121,32 @@ def test_no_page_scans_or_sorts_the_whole_history(store):
         connection.exec_driver_sql("DROP INDEX frames_in_stream_order")
     store.engine.dispose()  # A connection keeps the plans that it has explained.
     assert unbounded_queries(store)
+
+
+def test_readers_over_their_share_reuse_an_answer_until_someone_acts(connect, store, monkeypatch):
+    for name, value in {"SHARE": 0, "BURST_SECONDS": 1e-6, "FRESH_SECONDS": 600}.items():
+        monkeypatch.setattr(pacing, name, value)
+    client = connect(store)
+    assert client.get("/api/alerts/1").json()["note"] is None
+    acknowledge(store, 1, "someone", "from the command line")
+    assert client.get("/api/alerts/1").json()["note"] is None
+    client.post("/api/alerts/1/acknowledge", json={"note": "from here"})
+    assert client.get("/api/alerts/1").json()["note"] == "from here"
+
+
+@pytest.mark.parametrize("preset", ["camera", "satellite", "published"])
+def test_pages_show_a_stream_from_empty_to_a_dead_camera(rig, connect, monkeypatch, preset):
+    monkeypatch.setattr(pacing, "BURST_SECONDS", 600)
+    rig.stream |= {"preset": preset, "incomplete_seconds": 0.1}
+    rig.stream["baseline_frames"] = 1 if preset == "published" else 30
+    rig.run_once()
+    with rig.store() as store:
+        client = connect(store)
+        crawl(client)
+        rig.shoot(rig.stream["baseline_frames"] + 2)
+        rig.shoot(3, bad=True)
+        rig.next_path().write_bytes(b"not an image")
+        PIL.Image.new("L", (SIDE, SIDE)).save(rig.next_path())
+        rig.run_once()
+        assert "/alerts/1" in crawl(client)
+        assert "Not judged" in client.get("/stream").text
