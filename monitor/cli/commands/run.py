@@ -68,7 +68,7 @@ def run(
         signal.signal(number, lambda *_: daemon.stop())
     with daemon, ExitStack() as bars:
         daemon.wait(_Bars(daemon, bars).update)
-    if once:
+    if once and config.log_format == "text":
         _report(daemon)
 
 
