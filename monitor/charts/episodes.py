@@ -44,7 +44,8 @@ def update(
             continue
         owner = next((at for at, each in enumerate(episodes) if _fits(signal, each)), None)
         if owner is not None and not signal.distinct:
-            taken[owner] = taken[owner] or [signal]
+            # It keeps the episode open but does not move it: it may be of another change.
+            taken[owner] = taken[owner] or [signal._replace(place=None)]
         elif signal.firing:
             episodes.append(_begin(signal, recent, len(episodes) - known))
             taken.append(_gather(episodes[-1], signals))

@@ -15,6 +15,7 @@ import numpy as np
 from srpm.arrays import Array, Float32
 from srpm.evidence.calibrated import CalibratedView
 from srpm.evidence.model import BaselineEvidence
+from srpm.evidence.outline import Gates
 from srpm.evidence.scales import (
     Pyramid,
     Unrest,
@@ -97,7 +98,9 @@ class Calibration:
 
     def evidence(self, without: int | None = None) -> BaselineEvidence:
         """From every block, or all but one."""
-        return BaselineEvidence(self._views(without), self.wander)
+        return BaselineEvidence(
+            self._views(without), Gates.of(len(self._passes.frames), self.wander)
+        )
 
     def _views(self, without: int | None) -> list[CalibratedView]:
         return [

@@ -8,7 +8,7 @@ import numpy as np
 
 from srpm.arrays import Float32
 from srpm.evidence.calibrated import CalibratedView, Sight
-from srpm.evidence.outline import opening_score, outline
+from srpm.evidence.outline import Gates, outline
 from srpm.evidence.scales import Measurement
 from srpm.evidence.tails import reported
 from srpm.evidence.weighing import Peak, Weighing, Window
@@ -21,12 +21,12 @@ class BaselineEvidence:
     """The first view is the frame's own channels."""
 
     views: list[CalibratedView]
-    wander: float = 1.0  # How many times higher good frames may score as time goes on.
+    gates: Gates
 
     def weigh(self, planes: Float32) -> Weighing:
         sights = [view.see(planes) for view in self.views]
         peak, own = _peak(sights), sights[0].found
-        opened = outline(sights, self.wander) if peak.score > opening_score(self.wander) else None
+        opened = outline(sights, self.gates) if peak.score > self.gates.opening else None
         return Weighing(peak, opened, own.residuals[-1], _places(own), partial(_peak_in, sights))
 
 

@@ -11,6 +11,7 @@ The odds are bounded, which tempers the likelihood: a site cannot overrule all i
 Amplitudes are logarithms, relative to what 1 in-control site in 100 exceeds.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -45,18 +46,26 @@ TEXTURE_VOTE = Vote(least=1.5, fill=5, trim=0, reach=1, majority=0.3)
 WIDE_VOTE = Vote(least=0.7, fill=1, trim=1, reach=4, majority=0.1, most=2.5)
 
 
-def opening_score(wander: float) -> float:
-    """Below this, every site plainly stays."""
-    return 1 + 0.25 * wander
+@dataclass(frozen=True)
+class Gates:
+    """The scores from which sites open."""
+
+    opening: float  # Below this, every site plainly stays.
+    certain: float  # For the rules that ask no support from the sites.
+
+    @classmethod
+    def of(cls, frames: int, wander: float) -> "Gates":
+        """Good frames score higher after a short baseline, and in a scene that wanders."""
+        return cls(1 + 0.25 * wander, (1.5 + min(20 / frames, 1)) * wander)
 
 
-def outline(sights: list[Sight], wander: float) -> Outline:
+def outline(sights: list[Sight], gates: Gates) -> Outline:
     """The first sight is of the frame's own channels. Much of the work is at half size."""
     own = sights[0]
     grid, half = own.found.pyramid.grid, own.found.pyramid.grids[0]
     scores = np.maximum.reduce([resized(highest(sight.scores), half) for sight in sights])
-    gate = 4 * (scores - np.float32(opening_score(wander)))
-    certain = np.float32(1.5 * wander)  # For the rules that ask no support from the sites.
+    gate = 4 * (scores - np.float32(gates.opening))
+    certain = np.float32(gates.certain)
     amplitudes = [resized(sight.amplitude, half) for sight in sights]
     fine = _broad(own.amplitude, amplitudes[0], CHANNEL_VOTE)
     np.minimum(fine, resized(gate, grid), out=fine)

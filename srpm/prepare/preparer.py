@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -56,7 +57,9 @@ class Preparer:
     ignored: Bools | None = None  # Sites, as (depth × rows, columns).
     aligner: Aligner | None = None
     light: LightCorrector | None = None
-    steady: bool = False  # The baseline was hardly resampled, so it knows nothing of those errors.
+    # A steady baseline was hardly resampled, and knows nothing of those errors. A shaky one is
+    # resampled softly throughout. Of a single picture neither is known.
+    mount: Literal["steady", "shaky"] | None = None
 
     @cached_property
     def watched_sites(self) -> int:
@@ -73,14 +76,19 @@ class Preparer:
         motion = STILL if self.aligner is None else self.aligner.locate(grey(planes))
         if motion is None:
             raise AlignmentError("camera moved: the frame cannot be aligned with the reference")
-        if motion != STILL:
-            planes = _without_rim(warp(_without_rim(planes), motion))
+        planes = self.line_up(planes, motion)
         if self.ignored is not None:
             np.copyto(planes, np.nan, where=self.ignored)
         light = 1.0 if self.light is None else self.light.correct(planes)
-        if self.steady and self.light and any(smear := motion.smear()):
+        if self.mount == "steady" and self.light and any(smear := motion.smear()):
             forgive_resampling(planes, self.light.template, *smear)
         return Prepared(planes.reshape(-1, *self.geometry.grid), motion, light)
+
+    def line_up(self, planes: Float32, motion: Motion) -> Float32:
+        soft = self.mount == "shaky"
+        if motion == STILL and not soft:
+            return planes
+        return _without_rim(warp(_without_rim(planes), motion, soft))
 
 
 def _without_rim(planes: Float32) -> Float32:
@@ -112,10 +120,12 @@ def learn_preparer(frames: Sequence[Array], options: Options, ignore: Bools | No
     ]
     aligner = learn_aligner([grey(planes) for planes in samples]) if options.align else None
     motions = [aligner.match(grey(planes))[0] if aligner else STILL for planes in samples]
+    if len(frames) >= 4:
+        shaky = np.median([sum(motion.smear()) for motion in motions]) > 0.2
+        preparer = replace(preparer, mount="shaky" if shaky else "steady")
     for index, motion in enumerate(motions):
-        samples[index] = warp(samples[index], motion)
-    steady = len(frames) >= 4 and np.median([sum(motion.smear()) for motion in motions]) < 0.2
+        samples[index] = preparer.line_up(samples[index], motion)
     # Values about zero are no amount of light.
     lit = options.correct_light and np.mean(samples[0] < 0) < 0.05
     light = learn_light(samples, _ceiling(frames)) if lit else None
-    return replace(preparer, aligner=aligner, light=light, steady=bool(steady))
+    return replace(preparer, aligner=aligner, light=light)

@@ -29,36 +29,37 @@ class Motion(NamedTuple):
 STILL = Motion()
 
 
-def warp(planes: Float32, motion: Motion) -> Float32:
-    """Cubic samples of `planes` at each pixel's moved position; NaN outside the frame."""
-    if motion == STILL:
+def warp(planes: Float32, motion: Motion, soft: bool = False) -> Float32:
+    """Cubic samples of `planes` at each pixel's moved position; NaN outside the frame.
+
+    `soft` blurs by half a pixel, which leaves noise and edges alike at every fraction of a pixel.
+    """
+    if motion == STILL and not soft:
         return planes
     if motion.turn == 1:
-        return _shift(planes, motion.shift)
-    return _turn(planes, motion.turn, motion.shift)
+        return _shift(planes, motion.shift, soft)
+    return _turn(planes, motion.turn, motion.shift, soft)
 
 
 @inline
-def _cubic_weights(fraction: np.float32) -> tuple[np.float32, np.float32, np.float32, np.float32]:
-    """Catmull-Rom weights of the samples at −1, 0, 1 and 2."""
+def _cubic_weights(fraction: np.float32, soft: bool) -> tuple[np.float32, ...]:
+    """Of the samples at −1, 0, 1 and 2: Catmull-Rom, or if `soft` the B-spline."""
     rest = np.float32(1) - fraction
     bulge = np.float32(0.5) * fraction * rest
-    lean = np.float32(3) * fraction
-    return (
-        -bulge * rest,
-        rest + bulge * (np.float32(2) - lean),
-        fraction + bulge * (lean - np.float32(1)),
-        -bulge * fraction,
-    )
+    first = rest * rest * rest / np.float32(6) if soft else -bulge * rest
+    last = fraction * fraction * fraction / np.float32(6) if soft else -bulge * fraction
+    # The inner two follow, since the weights add up to 1 and are centred on the fraction.
+    third = fraction + first - last - last
+    return first, np.float32(1) - first - third - last, third, last
 
 
 @kernel
-def _shift(planes: Float32, shift: complex) -> Float32:
+def _shift(planes: Float32, shift: complex, soft: bool) -> Float32:
     channels, rows, columns = planes.shape
     moved = np.empty_like(planes)
     right, down = int(np.floor(shift.real)), int(np.floor(shift.imag))
-    across = _cubic_weights(np.float32(shift.real - right))
-    along = _cubic_weights(np.float32(shift.imag - down))
+    across = _cubic_weights(np.float32(shift.real - right), soft)
+    along = _cubic_weights(np.float32(shift.imag - down), soft)
     first = min(max(int(np.ceil(-0.5 - shift.real)), 0), columns)
     stop = max(min(int(np.floor(columns + 0.5 - shift.real)), columns), first)
     padded = np.empty(columns + 4, np.float32)
@@ -118,7 +119,7 @@ def _pad(planes: Float32) -> Float32:
 
 
 @kernel
-def _turn(planes: Float32, turn: complex, shift: complex) -> Float32:
+def _turn(planes: Float32, turn: complex, shift: complex, soft: bool) -> Float32:
     channels, rows, columns = planes.shape
     padded, moved = _pad(planes), np.empty_like(planes)
     middle = complex(columns - 1, rows - 1) / 2
@@ -134,10 +135,10 @@ def _turn(planes: Float32, turn: complex, shift: complex) -> Float32:
             tops[x] = np.int32(np.floor(row)) + 1 if inside else -1
             lags[x] = np.int32(np.floor(column)) + 1 - x
             weights[0, x], weights[1, x], weights[2, x], weights[3, x] = _cubic_weights(
-                np.float32(column - np.floor(column))
+                np.float32(column - np.floor(column)), soft
             )
             weights[4, x], weights[5, x], weights[6, x], weights[7, x] = _cubic_weights(
-                np.float32(row - np.floor(row))
+                np.float32(row - np.floor(row)), soft
             )
         # Under a small turn, long runs of pixels read neighbouring windows, and those vectorise.
         first = 0

@@ -48,11 +48,13 @@ def bin_pixels(pixels, binning):
     return blocks.mean(axis=(1, 3)).transpose(2, 0, 1)
 
 
-def warp(plane, turn, shift):
-    """Keys' cubic convolution, a pixel at a time."""
+def warp(plane, turn, shift, soft):
+    """Keys' cubic convolution or the B-spline, a pixel at a time."""
 
     def weight(distance):
         distance = abs(distance)
+        if soft:
+            return ((2 - distance) ** 3 - 4 * max(1 - distance, 0) ** 3) / 6
         if distance < 1:
             return 1.5 * distance**3 - 2.5 * distance**2 + 1
         return -0.5 * distance**3 + 2.5 * distance**2 - 4 * distance + 2

@@ -45,10 +45,11 @@ def test_binning(height, width, channels, binning, dtype):
     st.floats(-20, 20),
     st.floats(-12, 12),
 )
-def test_warping(turn, across, down):
+@pytest.mark.parametrize("soft", [False, True])
+def test_warping(soft, turn, across, down):
     plane, shift = np.float32(SCENE[:9, :14]), complex(across + 0.0123, down + 0.0456)
-    moved = warp(plane[None], Motion(complex(turn), shift))[0]
-    assert_allclose(moved, naive.warp(plane, turn, shift), atol=1e-2)
+    moved = warp(plane[None], Motion(complex(turn), shift), soft)[0]
+    assert_allclose(moved, naive.warp(plane, turn, shift, soft), atol=1e-2)
 
 
 @given(st.floats(-0.1, 0.1), st.floats(0.96, 1.04), st.floats(-8, 8), st.floats(-8, 8))
