@@ -22,7 +22,12 @@ from monitor.pipeline import analyse, learn
 from monitor.settings import AnalysisSettings
 from monitor.simulate import Conditions, Defect, LineCamera
 
-SIZES = {"320 × 240": (240, 320), "1280 × 720": (720, 1280), "1920 × 1080": (1080, 1920), "2448 × 2048": (2048, 2448)}
+SIZES = {
+    "320 × 240": (240, 320),
+    "1280 × 720": (720, 1280),
+    "1920 × 1080": (1080, 1920),
+    "2448 × 2048": (2048, 2448),
+}
 COMMAND = [sys.executable, "-m", "monitor"]
 
 
@@ -41,30 +46,48 @@ def seconds_each(work, items, rounds=3):
 
 def against_mog2(label, good, cases, **settings):
     """The unit is always MOG2's time for an in-control frame of the same stream."""
-    baseline, subtractor = learn(good, AnalysisSettings(**settings)), cv2.createBackgroundSubtractorMOG2()
+    baseline, subtractor = (
+        learn(good, AnalysisSettings(**settings)),
+        cv2.createBackgroundSubtractorMOG2(),
+    )
     for image in good:
         subtractor.apply(image.values)
     unit = seconds_each(lambda image: subtractor.apply(image.values), cases["in control"])
     for name, images in cases.items():
         taken = seconds_each(lambda image: analyse(baseline, image), images)
         psi = np.mean([analyse(baseline, image).psi or 0 for image in images])
-        yield f"{label}, {name} (ψ {psi:.2f})", f"{1e3 * taken:.2f} ms", f"MOG2 {1e3 * unit:.2f} ms", f"{taken / unit:.2f}"
+        yield (
+            f"{label}, {name} (ψ {psi:.2f})",
+            f"{1e3 * taken:.2f} ms",
+            f"MOG2 {1e3 * unit:.2f} ms",
+            f"{taken / unit:.2f}",
+        )
 
 
 def frames(_):
     for label, (height, width) in SIZES.items():
         camera = LineCamera(Conditions(height, width, channels=3, flicker=0.02), seed=7)
-        good, side, count = camera.frames(40), int((0.05 * height * width) ** 0.5), 40 if height < 500 else 12
+        good, side, count = (
+            camera.frames(40),
+            int((0.05 * height * width) ** 0.5),
+            40 if height < 500 else 12,
+        )
         noise = np.random.default_rng(0).normal(0, 25, good[0].values.shape)
         cases = {
             "in control": camera.frames(count),
             "5% changed": camera.frames(6, Defect(height // 3, width // 3, side, side, -8)),
-            "changed all over": [Image((image.values + noise).clip(0, 255).astype(np.uint8)) for image in good[:4]],
-            "camera moved": [Image(np.ascontiguousarray(image.values[::-1])[:, np.arange(width) - width // 4].copy()) for image in good[:4]],
+            "changed all over": [
+                Image((image.values + noise).clip(0, 255).astype(np.uint8)) for image in good[:4]
+            ],
+            "camera moved": [Image(np.roll(image.values, width // 4, 1)) for image in good[:4]],
         }
         shifts = np.random.default_rng(0).uniform(-3, 3, (count, 2, 1))
         cases["shaken"] = [
-            Image(cv2.warpAffine(image.values, np.c_[np.eye(2), shift], None, borderMode=cv2.BORDER_REPLICATE))
+            Image(
+                cv2.warpAffine(
+                    image.values, np.c_[np.eye(2), shift], None, borderMode=cv2.BORDER_REPLICATE
+                )
+            )
             for image, shift in zip(cases["in control"], shifts, strict=True)
         ]
         yield from against_mog2(label, good, cases)
@@ -72,16 +95,23 @@ def frames(_):
 
 def canoe(data):
     images = [read_image(path) for path in sorted((data / "sequences/canoe/frames").iterdir())]
-    yield from against_mog2("canoe", images[:200], {"in control": images[200:839], "with the canoe": images[900:1000]})
+    yield from against_mog2(
+        "canoe", images[:200], {"in control": images[200:839], "with the canoe": images[900:1000]}
+    )
 
 
 def material(_):
-    images = [Image(frame[..., None]) for frame in moving_material(np.random.default_rng(0), "metal", 80, 1024)]
-    yield from against_mog2("moving metal, grey 1024 × 1024", images[:60], {"in control": images[60:]})
+    images = [
+        Image(frame[..., None])
+        for frame in moving_material(np.random.default_rng(0), "metal", 80, 1024)
+    ]
+    yield from against_mog2(
+        "moving metal, grey 1024 × 1024", images[:60], {"in control": images[60:]}
+    )
 
 
 def padim(good):
-    """PaDiM's scoring: 100 of ResNet-18's features at a quarter size, a Gaussian each, one thread."""
+    """PaDiM's scoring on one thread: a Gaussian of 100 ResNet-18 features for each 4 × 4 cell."""
     import torch
 
     from monitor.prepare.backbones import load_backbone
@@ -91,7 +121,9 @@ def padim(good):
 
     def features(image):
         layers = network(torch.tensor(image.values).permute(2, 0, 1)[None] / 255)
-        joined = torch.cat([torch.nn.functional.interpolate(each, layers[0].shape[2:]) for each in layers], 1)
+        joined = torch.cat(
+            [torch.nn.functional.interpolate(each, layers[0].shape[2:]) for each in layers], 1
+        )
         return joined[0, chosen].flatten(1).T
 
     points = torch.stack([features(image) for image in good], dim=1)
@@ -107,19 +139,29 @@ def padim(good):
 
 
 def bottle(data):
-    good, tested = ([read_image(path) for path in sorted((data / "parts/bottle").glob(pattern))] for pattern in ("train/good/*", "test/*/*"))
+    good, tested = (
+        [read_image(path) for path in sorted((data / "parts/bottle").glob(pattern))]
+        for pattern in ("train/good/*", "test/*/*")
+    )
     unit = seconds_each(padim(good[:50]), tested[::4], 1)
     for features in ("auto", "learned"):
         baseline = learn(good, AnalysisSettings(features=features))
         taken = seconds_each(lambda image, baseline=baseline: analyse(baseline, image), tested, 1)
         label = f"bottle, features {features} ({len(baseline.to_bytes()) / 1e6:.1f} MB)"
-        yield label, f"{1e3 * taken:.2f} ms", f"PaDiM {1e3 * unit:.0f} ms", f"1 / {unit / taken:.1f}"
+        yield (
+            label,
+            f"{1e3 * taken:.2f} ms",
+            f"PaDiM {1e3 * unit:.0f} ms",
+            f"1 / {unit / taken:.1f}",
+        )
 
 
 def run(*arguments):
     """A command's seconds, its peak resident megabytes and its output."""
     start = time.perf_counter()
-    with subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+    with subprocess.Popen(
+        [*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as child:
         output = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
     if status:
@@ -131,7 +173,10 @@ def run(*arguments):
 def jpeg_folder(height, width, distinct, count):
     """`count` files that go round `distinct` simulated frames."""
     camera = LineCamera(Conditions(height, width, channels=3, noise=2, flicker=0.02), seed=7)
-    encoded = [cv2.imencode(".jpg", camera.shoot().values, [cv2.IMWRITE_JPEG_QUALITY, 90])[1] for _ in range(distinct)]
+    encoded = [
+        cv2.imencode(".jpg", camera.shoot().values, [cv2.IMWRITE_JPEG_QUALITY, 90])[1]
+        for _ in range(distinct)
+    ]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name, "camera")
         folder.mkdir()
@@ -171,12 +216,24 @@ def daemon(data):
             time.sleep(5)  # Until the files count as settled.
             seconds, megabytes, _ = run("run", folder, *arguments)
             rate, peer = count / (seconds - start_up), count / plain_loop(sorted(folder.iterdir()))
-        yield f"daemon, {label} JPEG", f"{rate:.0f} frames/s, {megabytes:.0f} MB", f"{peer:.0f} frames/s", f"{rate / peer:.2f}"
+        yield (
+            f"daemon, {label} JPEG",
+            f"{rate:.0f} frames/s, {megabytes:.0f} MB",
+            f"{peer:.0f} frames/s",
+            f"{rate / peer:.2f}",
+        )
     folder = data / "sequences/canoe/frames"
     with tempfile.TemporaryDirectory() as state:
-        seconds = run("run", folder, "--baseline-frames", 200, "--once", "--state", state, "--port", 0)[0]
+        seconds = run(
+            "run", folder, "--baseline-frames", 200, "--once", "--state", state, "--port", 0
+        )[0]
     unit = plain_loop(sorted(folder.iterdir()))
-    yield "daemon, all of canoe, with start and fit", f"{seconds:.1f} s", f"{unit:.1f} s", f"{seconds / unit:.1f}"
+    yield (
+        "daemon, all of canoe, with start and fit",
+        f"{seconds:.1f} s",
+        f"{unit:.1f} s",
+        f"{seconds / unit:.1f}",
+    )
 
 
 def start_up(_):
@@ -188,7 +245,9 @@ def start_up(_):
             yield f"compare with {label}, from start to exit", f"{min(runs)[0]:.2f} s", "", ""
 
 
-STUDIES = {study.__name__: study for study in (frames, canoe, material, bottle, learning, daemon, start_up)}
+STUDIES = {
+    study.__name__: study for study in (frames, canoe, material, bottle, learning, daemon, start_up)
+}
 
 
 def main():

@@ -52,7 +52,8 @@ class Scene:
             read = partial(read_clear, holder, band, settings.cloud_kind)
             self._clear = _aligned(read, holder, finest)
 
-        self._read: Reader = self._assemble
+        # Not `_assemble` itself: that cycle would keep every decoded frame until a collection.
+        self._warped: Reader | None = None
         self._pixel_bytes = len(chosen) * max(map(channels.bytes_per_value, rasters))
         self._stored_white = channels.stored_white(finest) if len(rasters) == 1 else None
         self.shape = (*finest.shape, len(chosen))
@@ -61,7 +62,7 @@ class Scene:
         self.acquired = acquired
         self.check_unchanged: Callable[[], None] = lambda: None
         if grid:
-            self._read = warped(self._assemble, finest.grid, finest.shape, grid)
+            self._warped = warped(self._assemble, finest.grid, finest.shape, grid)
             self.shape, self.grid = (grid.height, grid.width, len(chosen)), grid
 
     def read(self, rows: slice = slice(None), columns: slice = slice(None)) -> Image:
@@ -69,7 +70,7 @@ class Scene:
         window = _clipped(rows, self.shape[-3]), _clipped(columns, self.shape[-2])
         try:
             with rejecting():
-                image = self._read(window)
+                image = (self._warped or self._assemble)(window)
         finally:
             self.check_unchanged()
         return Image(

@@ -1,6 +1,7 @@
 """From the model's result to the numbers that users and charts see."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from monitor.analysis import Analysis, ChangedRegion
@@ -72,7 +73,9 @@ def _reading(result: Result, window: Window) -> Reading | None:
     if not valid:
         return None
     peak = result.weighing.peak_in(window)
-    return Reading(float(np.nansum(inside, dtype=float)) / valid if result.psi else 0.0, peak.score, peak.place)
+    return Reading(
+        float(np.nansum(inside, dtype=float)) / valid if result.psi else 0.0, peak.score, peak.place
+    )
 
 
 def _changed_regions(result: Result, size: tuple[int, ...]) -> list[ChangedRegion]:
@@ -100,7 +103,7 @@ def _changed_regions(result: Result, size: tuple[int, ...]) -> list[ChangedRegio
     return regions
 
 
-def _span(present: Float32) -> slice:
+def _span(present: ArrayLike) -> slice:
     found = np.flatnonzero(present)
     return slice(found[0], found[-1] + 1)
 
