@@ -5,7 +5,6 @@ python -m benchmarks.speed --data DIR [--only NAME ...]
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -29,6 +28,14 @@ SIZES = {
     "2448 × 2048": (2048, 2448),
 }
 COMMAND = [sys.executable, "-m", "monitor"]
+# A child starts with its parent's peak memory, so a small process stands in between.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stderr=subprocess.DEVNULL, check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - start, peak, file=sys.stderr)
+"""
 
 
 def seconds_each(work, items, rounds=3):
@@ -157,16 +164,11 @@ def bottle(data):
 
 
 def run(*arguments):
-    """A command's seconds, its peak resident megabytes and its output."""
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1e3, output
+    """A command's seconds, the peak resident megabytes of its largest process, and its output."""
+    command = [sys.executable, "-c", MEASURE, *COMMAND, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, check=True)
+    seconds, kilobytes = map(float, done.stderr.split())
+    return seconds, kilobytes / 1e3, done.stdout
 
 
 @contextmanager
@@ -196,7 +198,7 @@ def plain_loop(paths):
 
 
 def learning(_):
-    for count in (200, 2000):
+    for count in (200, 1000):
         with jpeg_folder(1080, 1920, 200, count) as folder:
             seconds, megabytes, _ = run("compare", folder, folder / "000000.jpg")
         yield f"learning {count} frames of 1080p", f"{seconds:.1f} s, {megabytes:.0f} MB", "", ""

@@ -27,7 +27,7 @@ from srpm.tiles import tile_shape
 # For spins of ±1. The critical values are 0.44 and 0.22.
 FLAT_COUPLING, VOLUME_COUPLING = 0.3, 0.15
 HORIZON_LIMIT = 256
-BURN_IN, FEWEST_ROUNDS, MOST_ROUNDS = 2, 6, 16
+BURN_IN, FEWEST_ROUNDS, MOST_ROUNDS = 2, 4, 16
 # Rounds stop once ψ's standard error is under this share of ψ plus this constant.
 RELATIVE_ERROR, ABSOLUTE_ERROR = 0.01, 5e-5
 

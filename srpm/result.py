@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import stdtrit
 
 from srpm.arrays import Float32, Float64
 from srpm.evidence.weighing import Weighing
@@ -42,9 +43,9 @@ class Result:
     @property
     def interval(self) -> tuple[float, float]:
         """95% of ψ's posterior. A few draws cannot give its quantiles, so it is taken as normal."""
-        if not self.draws.any():
-            return 0.0, 0.0
-        reach = 1.96 * float(self.draws.std(ddof=len(self.draws) > 1))
+        if not self.draws.any() or len(self.draws) == 1:
+            return self.psi, self.psi
+        reach = float(stdtrit(len(self.draws) - 1, 0.975) * self.draws.std(ddof=1))
         return max(self.psi - reach, 0.0), min(self.psi + reach, 1.0)
 
     @property

@@ -86,13 +86,19 @@ def _draw_posterior(axes: Axes, analysis: Analysis) -> None:
     assert analysis.draws is not None
     draws = analysis.draws
     if len(draws) < HISTOGRAM_DRAWS and draws.std():
-        # As for the interval, a few draws stand for a normal posterior.
-        deviations = np.linspace(-3.5, 3.5, 141)
-        density = np.exp(-(deviations**2) / 2) / np.sqrt(2 * np.pi) / draws.std(ddof=1)
-        values = draws.mean() + deviations * draws.std(ddof=1)
+        # As for the interval, a few draws stand for a Student's t.
+        low, high = analysis.psi_low or 0.0, analysis.psi_high or 0.0
+        values = np.linspace(max(1.5 * low - high / 2, 0), 1.5 * high - low / 2, 200)
+        density = (1 + ((values - draws.mean()) / draws.std(ddof=1)) ** 2 / (len(draws) - 1)) ** (
+            -len(draws) / 2
+        )
         axes.plot(values, density)
         axes.fill_between(
-            values, density, where=abs(deviations) < 1.96, alpha=0.2, label="95% interval"
+            values,
+            density,
+            where=(low <= values) & (values <= high),
+            alpha=0.2,
+            label="95% interval",
         )
         axes.plot(draws, 0 * draws, "|", color="black", markersize=12, label="draws")
         axes.set(xlabel="ψ", yticks=[])

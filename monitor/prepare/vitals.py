@@ -11,7 +11,7 @@ SAMPLED_ROWS = 24
 # lies between them is the scene's fine detail.
 STEPS = (1, 2)
 
-Sums = tuple[np.float32, np.float32, np.float32, np.float32]
+Sums = tuple[int, np.float32, np.float32, int]
 
 
 def measure_vitals(planes: Float32, ceiling: float) -> Vitals:
@@ -42,12 +42,13 @@ def _fingerprint(bits: Array) -> np.uint64:
 def _row_sums(row: Float32, centre: np.float32, saturation: np.float32) -> Sums:
     """The count of valid values, their sum and squares about `centre`, and those saturated."""
     zero = np.float32(0)
-    count = total = squares = saturated = zero
+    total = squares = zero
+    count = saturated = 0  # As floats, these sums would not vectorise.
     for x in range(row.size):
         value = row[x]
         offset = value - centre if value == value else zero
-        count += np.float32(1) if value == value else zero
-        saturated += np.float32(1) if value >= saturation else zero
+        count += value == value
+        saturated += value >= saturation
         total += offset
         squares += offset * offset
     return count, total, squares, saturated
@@ -58,7 +59,8 @@ def _squared_bends(before: Float32, middle: Float32, after: Float32) -> np.float
     total = np.float32(0)
     for x in range(after.size):
         bend = before[x] + after[x] - middle[x] - middle[x]
-        total += bend * bend if bend == bend else np.float32(0)
+        bend = bend if bend == bend else np.float32(0)
+        total += bend * bend
     return total
 
 
@@ -68,13 +70,14 @@ def _sums(planes: Float32, saturation: np.float32) -> tuple[float, float, float,
     rows = planes.shape[1]
     count = total = squares = saturated = 0.0
     steps = np.zeros(len(STEPS))
-    for plane in planes:
+    for channel in range(len(planes)):
+        plane = planes[channel]  # Iterating over planes would forget that rows are contiguous.
         seen = summed = squared = centre = 0.0
         for y in range(rows // (2 * SAMPLED_ROWS), rows, max(rows // SAMPLED_ROWS, 1)):
             row = plane[y]
             if not seen:  # Sums about a typical value keep their precision.
                 valid, offsets, _, _ = _row_sums(row, np.float32(0), saturation)
-                centre = float(offsets / max(valid, np.float32(1)))
+                centre = float(offsets) / max(valid, 1)
             valid, offsets, square, bright = _row_sums(row, np.float32(centre), saturation)
             seen, summed, squared = (
                 seen + float(valid),

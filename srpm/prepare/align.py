@@ -15,6 +15,7 @@ from srpm.prepare.warp import STILL, Motion, warp
 
 SMALLEST_LEVEL = 24  # Pixels along the shorter side.
 NEGLIGIBLE = 0.1  # Of the noise's variance, on the strongest edges. Not worth resampling for.
+LEAST_TURN = 0.1  # Pixels at the edge of the image.
 MATCHED = 0.5  # The agreement at which two frames show the same structure.
 FARTHEST = 0.1  # Of the longer side, unless the baseline itself moves farther.
 SEARCHED_TURNS = 24
@@ -58,7 +59,7 @@ class Aligner:
         """The best motion found, and its agreement."""
         planes = _pyramid(plane, self.finest + 1)
         # Most frames have hardly moved, and the finest level alone settles those.
-        motion, match = self._track(planes, STILL, self.finest, steps=4)
+        motion, match = self._track(planes, STILL, self.finest, steps=2)
         travel = abs(motion.shift) + abs(motion.turn - 1) * max(plane.shape) / 2
         if match < 0.9 * self.usual_agreement or travel > 2**self.finest:
             planes = _pyramid(plane, len(self.landmarks))
@@ -71,7 +72,7 @@ class Aligner:
                 motion, match = searched
             elif match < 0.25 * self.usual_agreement:
                 motion = STILL
-        return self._simplify(motion), match
+        return self._simplify(motion, max(plane.shape) / 2), match
 
     def repeats(self, plane: Float32) -> bool:
         """Whether a frame that lines up matches about as well when moved some way off."""
@@ -94,8 +95,10 @@ class Aligner:
     ) -> tuple[Motion, float]:
         turn, shift = start
         for level in range(coarsest, self.finest - 1, -1):
+            # A coarser level only has to come within reach of the next.
+            precision = 0.03 if level == self.finest else 0.1
             turn, shift = refine(
-                planes[level], self.landmarks[level], turn, shift / 2**level, steps
+                planes[level], self.landmarks[level], turn, shift / 2**level, steps, precision
             )
             shift *= 2**level
         if not 0.7 < abs(turn) < 1.4:
@@ -122,8 +125,10 @@ class Aligner:
         tracked = [self._track(planes, start, coarsest) for *_, start in sorted(peaks)[:4]]
         return max(tracked, key=lambda found: found[1])
 
-    def _simplify(self, motion: Motion) -> Motion:
+    def _simplify(self, motion: Motion, radius: float) -> Motion:
         """The plainest motion that the landmarks cannot tell from this one."""
+        if abs(motion.turn - 1) * radius < LEAST_TURN:
+            motion = Motion(shift=motion.shift)
         whole = complex(round(motion.shift.real), round(motion.shift.imag))
         for plainer in (STILL, Motion(shift=whole), Motion(shift=motion.shift)):
             shift = (motion.shift - plainer.shift) / 2**self.finest

@@ -3,9 +3,10 @@
 import numpy as np
 
 from srpm.arrays import Float32
-from srpm.kernels.jit import inline, kernel
+from srpm.kernels.jit import borrowing, kernel
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.kernels.quantile import rough_quantile
+from srpm.prepare.warp import STILL, cubic_weights, warp
 
 # Landmarks are the rows of one array, with these columns.
 COLUMN, ROW, VALUE, ACROSS, DOWN, WEIGHT = range(6)
@@ -14,6 +15,7 @@ MOST_LANDMARKS = 600
 
 def choose_landmarks(template: Float32, variance: Float32) -> Float32:
     """In each cell of a grid, the pixel whose gradient stands out most from its own noise."""
+    template = warp(template[None], STILL, soft=True)[0]
     down, across = np.asarray(np.gradient(template))
     merit = np.nan_to_num((down**2 + across**2) / variance)[2:-2, 2:-2]
     side = max(int(np.ceil(np.sqrt(merit.size / (2 * MOST_LANDMARKS)))), 1)
@@ -33,7 +35,7 @@ def choose_landmarks(template: Float32, variance: Float32) -> Float32:
     return np.stack(fields, axis=1).astype(np.float32)
 
 
-@inline
+@borrowing
 def _sample(plane: Float32, point: complex) -> float:
     """Bilinear, counted from the middle of the plane; NaN outside it."""
     rows, columns = plane.shape
@@ -44,6 +46,22 @@ def _sample(plane: Float32, point: complex) -> float:
     upper = plane[y, x] + (column - x) * (plane[y, x + 1] - plane[y, x])
     lower = plane[y + 1, x] + (column - x) * (plane[y + 1, x + 1] - plane[y + 1, x])
     return float(upper + (row - y) * (lower - upper))
+
+
+@borrowing
+def _sample_softly(plane: Float32, point: complex) -> float:
+    """By the B-spline. Bilinear blur varies with the fraction, which would bias the motion."""
+    rows, columns = plane.shape
+    column, row = point.real + (columns - 1) / 2, point.imag + (rows - 1) / 2
+    if not (1 <= column < columns - 2 and 1 <= row < rows - 2):
+        return np.nan
+    x, y = int(column), int(row)
+    a, b, c, d = cubic_weights(np.float32(column - x), True)
+    total = np.float32(0)
+    for step, weight in enumerate(cubic_weights(np.float32(row - y), True)):
+        taps = plane[y - 1 + step, x - 1 :]
+        total += weight * (a * taps[0] + b * taps[1] + c * taps[2] + d * taps[3])
+    return float(total)
 
 
 @kernel
@@ -87,7 +105,7 @@ def _spread(values: Float32, weights: Float32) -> tuple[float, float]:
 
 @kernel
 def refine(
-    plane: Float32, landmarks: Float32, turn: complex, shift: complex, steps: int
+    plane: Float32, landmarks: Float32, turn: complex, shift: complex, steps: int, precision: float
 ) -> tuple[complex, complex]:
     """Inverse-compositional Lucas-Kanade with gain and offset free, and outliers weighed down."""
     count, radius = len(landmarks), max(plane.shape) / 2
@@ -101,7 +119,7 @@ def refine(
     misfits = np.empty(count, np.float32)
     for _ in range(steps):
         for i, mark in enumerate(landmarks):
-            value = _sample(plane, turn * complex(mark[COLUMN], mark[ROW]) + shift)
+            value = _sample_softly(plane, turn * complex(mark[COLUMN], mark[ROW]) + shift)
             seen[i] = value if value == value else 0
             weights[i] = mark[WEIGHT] * trust[i] if value == value else 0
         level, contrast = _spread(seen, weights)
@@ -126,6 +144,6 @@ def refine(
         slide, twist = complex(step[0], step[1]), complex(step[2], step[3])
         turn /= 1 + twist / radius
         shift -= turn * slide
-        if abs(slide) + abs(twist) < 0.03:
+        if abs(slide) + abs(twist) < precision:
             break
     return turn, shift

@@ -42,7 +42,7 @@ def warp(planes: Float32, motion: Motion, soft: bool = False) -> Float32:
 
 
 @inline
-def _cubic_weights(fraction: np.float32, soft: bool) -> tuple[np.float32, ...]:
+def cubic_weights(fraction: np.float32, soft: bool) -> tuple[np.float32, ...]:
     """Of the samples at −1, 0, 1 and 2: Catmull-Rom, or if `soft` the B-spline."""
     rest = np.float32(1) - fraction
     bulge = np.float32(0.5) * fraction * rest
@@ -58,8 +58,8 @@ def _shift(planes: Float32, shift: complex, soft: bool) -> Float32:
     channels, rows, columns = planes.shape
     moved = np.empty_like(planes)
     right, down = int(np.floor(shift.real)), int(np.floor(shift.imag))
-    across = _cubic_weights(np.float32(shift.real - right), soft)
-    along = _cubic_weights(np.float32(shift.imag - down), soft)
+    across = cubic_weights(np.float32(shift.real - right), soft)
+    along = cubic_weights(np.float32(shift.imag - down), soft)
     first = min(max(int(np.ceil(-0.5 - shift.real)), 0), columns)
     stop = max(min(int(np.floor(columns + 0.5 - shift.real)), columns), first)
     padded = np.empty(columns + 4, np.float32)
@@ -134,10 +134,10 @@ def _turn(planes: Float32, turn: complex, shift: complex, soft: bool) -> Float32
             )
             tops[x] = np.int32(np.floor(row)) + 1 if inside else -1
             lags[x] = np.int32(np.floor(column)) + 1 - x
-            weights[0, x], weights[1, x], weights[2, x], weights[3, x] = _cubic_weights(
+            weights[0, x], weights[1, x], weights[2, x], weights[3, x] = cubic_weights(
                 np.float32(column - np.floor(column)), soft
             )
-            weights[4, x], weights[5, x], weights[6, x], weights[7, x] = _cubic_weights(
+            weights[4, x], weights[5, x], weights[6, x], weights[7, x] = cubic_weights(
                 np.float32(row - np.floor(row)), soft
             )
         # Under a small turn, long runs of pixels read neighbouring windows, and those vectorise.
@@ -176,4 +176,7 @@ def forgive_resampling(planes: Float32, template: Float32, across: float, down: 
                 middle = expected[x + 1]
                 slack = sideways * abs(expected[x] + expected[x + 2] - middle - middle)
                 slack += upright * abs(above[x] + below[x] - middle - middle)
-                row[x] -= min(max(row[x] - middle, -slack), slack) if slack > 0 else np.float32(0)
+                offset = row[x] - middle
+                pull = offset if offset < slack else slack
+                pull = pull if pull > -slack else -slack
+                row[x] -= pull if pull == pull else np.float32(0)
