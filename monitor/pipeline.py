@@ -10,16 +10,17 @@ from monitor.errors import UserError
 from monitor.images import Image
 from monitor.prepare.screening import screen
 from monitor.scorers.camera import CameraScorer
-from monitor.scorers.ground import GroundScorer
+from monitor.scorers.ground import GroundScorer, TileJob, TileMap
 from monitor.scorers.ground_dates import check_baseline_size
 from monitor.scorers.learned import LearnedScorer
 from monitor.scorers.lesson import Lesson
 from monitor.scorers.published import PublishedScorer
 from monitor.settings import GROUND_PRESETS, AnalysisSettings
+from srpm.evidence.pair.tiled import Tile
 from srpm.fitting import BaselineError
 from srpm.lazy import Mapped
 
-__all__ = ["Baseline", "analyse", "learn"]
+__all__ = ["Baseline", "analyse", "analyse_tile", "has_tiles", "learn"]
 
 
 def _scorer_for(settings: AnalysisSettings) -> type[Scorer]:
@@ -63,8 +64,24 @@ def learn(
     )
 
 
-def analyse(baseline: Baseline, image: Image) -> Analysis:
-    """A pure function of its arguments, apart from `seconds`. Safe to call from several threads."""
-    start = time.perf_counter()
-    analysis = baseline.scorer.analyse(image, baseline.settings)
+def analyse(baseline: Baseline, image: Image, tile_map: TileMap | None = None) -> Analysis:
+    """A pure function of its arguments, apart from `seconds`. Safe to call from several threads.
+
+    `tile_map` may have `analyse_tile` done on other threads or machines, which changes no number.
+    """
+    start, scorer = time.perf_counter(), baseline.scorer
+    if isinstance(scorer, GroundScorer):
+        analysis = scorer.analyse(image, baseline.settings, tile_map=tile_map)
+    else:
+        analysis = scorer.analyse(image, baseline.settings)
     return replace(analysis, seconds=time.perf_counter() - start)
+
+
+def has_tiles(baseline: Baseline) -> bool:
+    """Whether its frames are large scenes, which are scored in several tiles."""
+    return isinstance(baseline.scorer, GroundScorer) and len(baseline.scorer.windows) > 1
+
+
+def analyse_tile(job: TileJob, baseline: Baseline) -> Tile:
+    assert isinstance(baseline.scorer, GroundScorer)
+    return baseline.scorer.compare_tile(job)

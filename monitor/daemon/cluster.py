@@ -1,4 +1,4 @@
-"""Jobs on Dask workers. Only bytes travel, so the workers need neither folder nor database."""
+"""Jobs on Dask workers. They carry their pixels, so workers need neither folder nor database."""
 
 import faulthandler
 import hashlib
@@ -6,17 +6,20 @@ import logging
 import threading
 import time
 import weakref
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from typing import Generic, TypeVar
 
+import dask
 from distributed import Client, Worker, WorkerPlugin, get_worker
 
-from monitor.daemon.jobs import Job, Outcome, perform
 from monitor.errors import UserError
-from monitor.images import ReadSettings, Source
 from monitor.pipeline import Baseline
 
 CONNECT_SECONDS = 10
+
+Made = TypeVar("Made")
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +37,14 @@ class _Holder(WorkerPlugin):
         self.baseline, self.model = Baseline.from_bytes(self.model), b""
 
 
-class _Call:
-    """One job, as it runs on a worker."""
+class _Call(Generic[Made]):
+    """The work on one frame or one tile, as it runs on a worker."""
 
-    __name__ = "frame"
+    def __init__(self, work: Callable[[Baseline], Made], holder: str, timeout: float) -> None:
+        self.work, self.holder, self.timeout = work, holder, timeout
+        self.__name__ = getattr(work, "func", work).__name__  # Names the task in Dask.
 
-    def __init__(self, source: Source, reading: ReadSettings, holder: str, timeout: float) -> None:
-        self.source, self.reading, self.holder, self.timeout = source, reading, holder, timeout
-
-    def __call__(self) -> Outcome | None:
+    def __call__(self) -> Made | None:
         """None if this worker lacks the baseline."""
         baseline = getattr(get_worker().plugins.get(self.holder), "baseline", None)
         if baseline is None:
@@ -53,7 +55,7 @@ class _Call:
         )
         alarm.start()
         try:
-            return perform(self.source, self.reading, baseline)
+            return self.work(baseline)
         finally:
             alarm.cancel()
 
@@ -67,17 +69,19 @@ class Cluster:
         self._lock = threading.Lock()
         self._holders: dict[str, weakref.ref[Baseline]] = {}
         self._closed = False
+        # Pixels are meant to travel in their task.
+        dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
         try:
             self._client = self._connect()
         except (OSError, ValueError) as error:
             raise UserError(f"cannot reach the Dask scheduler at {address}: {error}") from None
 
-    def perform(self, job: Job) -> Outcome:
-        """Raises what the job raised, or KilledWorker once it has taken down several workers."""
+    def perform(self, work: Callable[[Baseline], Made], baseline: Baseline, timeout: float) -> Made:
+        """Raises what `work` raised, or KilledWorker once it has taken down several workers."""
         while not self._closed:
             try:
-                if outcome := self._try(job):
-                    return outcome
+                if made := self._try(work, baseline, timeout):
+                    return made
             except (OSError, CancelledError) as error:
                 self._note(f"cannot use the Dask cluster at {self._address}: {error}")
             time.sleep(1)
@@ -98,17 +102,16 @@ class Cluster:
             log.error("holding frames back: %s", problem)
         self.problem = problem
 
-    def _try(self, job: Job) -> Outcome | None:
-        assert job.baseline
+    def _try(
+        self, work: Callable[[Baseline], Made], baseline: Baseline, timeout: float
+    ) -> Made | None:
         with self._lock:
             try:
                 if self._client.status != "running" and not self._closed:
                     self._client.close(timeout=CONNECT_SECONDS)
                     self._client, self._holders = self._connect(), {}
-                client, holder = self._client, self._holder_of(job.baseline)
-                future = client.submit(
-                    _Call(job.source, job.reading, holder, job.timeout), pure=False
-                )
+                client, holder = self._client, self._holder_of(baseline)
+                future = client.submit(_Call(work, holder, timeout), pure=False)
             except Exception as error:  # Such as a worker without this package: no frame's fault.
                 raise OSError(repr(error)) from error
         while not future.done():
@@ -116,12 +119,12 @@ class Cluster:
                 future.exception(timeout=CONNECT_SECONDS)
             except TimeoutError:
                 self._note(None if client.nthreads() else "the Dask cluster has no workers")
-        outcome: Outcome | None = future.result()
-        if outcome is None:
+        made: Made | None = future.result()
+        if made is None:
             with self._lock:
                 self._holders.pop(holder, None)
-        self._note(None if outcome else "a Dask worker lacks the baseline")
-        return outcome
+        self._note(None if made else "a Dask worker lacks the baseline")
+        return made
 
     def _holder_of(self, baseline: Baseline) -> str:
         for name, held in list(self._holders.items()):

@@ -7,6 +7,7 @@ from monitor.analysis import Analysis
 from monitor.errors import FrameRejectedError
 from monitor.images import ReadSettings, Source, decode
 from monitor.pipeline import Baseline, analyse
+from monitor.scorers.ground import TileMap
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,17 @@ class Outcome:
     error: FrameRejectedError | None = None
 
 
-def perform(source: Source, reading: ReadSettings, baseline: Baseline | None) -> Outcome:
+def perform(
+    source: Source,
+    reading: ReadSettings,
+    baseline: Baseline | None,
+    tile_map: TileMap | None = None,
+) -> Outcome:
     acquired = None
     try:
         image = decode(source, reading)
         acquired = image.acquired
-        return Outcome(acquired, analyse(baseline, image) if baseline else None)
+        return Outcome(acquired, analyse(baseline, image, tile_map) if baseline else None)
     except FrameRejectedError as error:
         return Outcome(acquired, error=FrameRejectedError(error.reason, error.kind))
 

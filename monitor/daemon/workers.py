@@ -6,19 +6,28 @@ import queue
 import threading
 import time
 import zlib
-from collections.abc import Iterator
-from concurrent.futures import Future, InvalidStateError
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, InvalidStateError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from monitor.daemon.isolation import perform_isolated
 from monitor.daemon.jobs import Job, Outcome, perform
+from monitor.daemon.sharing import Share, map_shared
+from monitor.pipeline import Baseline, analyse_tile, has_tiles
+from monitor.scorers.ground import TileJob
+from srpm.evidence.pair.tiled import Tile, Window
 
 # One death may be a coincidence, such as a power cut.
 DEATHS_BEFORE_ISOLATION = 2
 CLOSE_SECONDS = 3
+# With a cluster, so many scenes at a time are decoded here and cut up. Further ones go whole.
+MOST_CUT_UP = 2
+
+Made = TypeVar("Made")
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +37,9 @@ class Remote(Protocol):
 
     problem: str | None
 
-    def perform(self, job: Job) -> Outcome: ...
+    def perform(
+        self, work: Callable[[Baseline], Made], baseline: Baseline, timeout: float
+    ) -> Made: ...
 
     def close(self) -> None: ...
 
@@ -50,10 +61,11 @@ class Workers:
         self.threads = threads
         self._notes = notes
         self._remote = remote
-        self._tasks: queue.SimpleQueue[_Task | None] = queue.SimpleQueue()
+        self._tasks: queue.SimpleQueue[_Task | Share[Tile] | None] = queue.SimpleQueue()
         self._deadlines: dict[_Task, float] = {}
         self._hired: list[threading.Thread] = []
         self._isolation = threading.Lock()  # One process at a time, as each holds a baseline.
+        self._cutting = threading.Semaphore(MOST_CUT_UP)
         for _ in range(threads):
             self._hire()
 
@@ -89,8 +101,11 @@ class Workers:
         while (task := self._tasks.get()) and self._serve(task):
             del task  # An idle thread would keep the frame and its baseline alive.
 
-    def _serve(self, task: _Task) -> bool:
+    def _serve(self, task: _Task | Share[Tile]) -> bool:
         """False if this thread took so long that it has been replaced."""
+        if isinstance(task, Share):
+            task.do()
+            return True
         if task.future.done():
             return True
         was_suspect = task.suspect
@@ -103,24 +118,53 @@ class Workers:
 
     def _outcome(self, task: _Task) -> Outcome:
         job = task.job
-        if self._remote and job.baseline:
+        if not (self._remote and job.baseline) or task.suspect:
+            return self._from_here(task)
+        if has_tiles(job.baseline) and self._cutting.acquire(blocking=False):
             try:
-                return self._remote.perform(job)
-            except Exception as error:
-                if task.future.cancelled():
-                    raise InvalidStateError from error
-                log.warning("the cluster failed on %s (%r); trying it here", job.source.name, error)
-            return self._isolated(job)
+                return self._from_here(task)
+            finally:
+                self._cutting.release()
+        try:
+            work = partial(perform, job.source, job.reading)
+            return self._remote.perform(work, job.baseline, job.timeout)
+        except Exception as error:
+            if task.future.cancelled():
+                raise InvalidStateError from error
+            log.warning("the cluster failed on %s (%r); trying it here", job.source.name, error)
+        return self._isolated(job)
+
+    def _from_here(self, task: _Task) -> Outcome:
+        job = task.job
         with self._noted(job) as deaths:
             if not task.suspect and deaths < DEATHS_BEFORE_ISOLATION:
                 self._deadlines[task] = time.monotonic() + job.timeout
+                is_large = job.baseline and has_tiles(job.baseline)
+                tile_map = partial(self._map_tiles, task) if is_large else None
                 try:
-                    return perform(job.source, job.reading, job.baseline)
-                except Exception:
+                    return perform(job.source, job.reading, job.baseline, tile_map)
+                except Exception as error:
+                    if task.future.done():
+                        raise InvalidStateError from error
                     log.exception("failed on %s; trying it on its own", job.source.name)
                 finally:
                     self._deadlines.pop(task, None)
             return self._isolated(job)
+
+    def _map_tiles(
+        self, task: _Task, job_for: Callable[[Window], TileJob], windows: Sequence[Window]
+    ) -> Iterator[Tile]:
+        """Tiles queue a few at a time, so other streams' frames get their turn in between."""
+        baseline, timeout = task.job.baseline, task.job.timeout
+
+        def compare(window: Window) -> Tile:
+            assert baseline
+            if task.future.done():
+                raise CancelledError
+            work = partial(analyse_tile, job_for(window))
+            return self._remote.perform(work, baseline, timeout) if self._remote else work(baseline)
+
+        return map_shared(compare, windows, self._tasks.put, 2 * self.threads)
 
     def _isolated(self, job: Job) -> Outcome:
         with self._isolation:

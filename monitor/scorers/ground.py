@@ -1,6 +1,6 @@
 """The satellite and radar presets: a scene against the ground as it should look on that day."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -24,9 +24,23 @@ from srpm.evidence.pair.model import scene_extent
 from srpm.evidence.pair.noise import Pair, learn_noise
 from srpm.evidence.pair.radiometry import match_radiometry
 from srpm.evidence.pair.seasons import Seasons, learn_seasons
-from srpm.evidence.pair.tiled import Part, TiledComparison, mosaic, tiles
+from srpm.evidence.pair.tiled import MOST_THREADS, Part, Tile, TiledComparison, mosaic, tiles
 from srpm.lazy import map_in_order
 from srpm.result import Result
+
+
+@dataclass(frozen=True)
+class TileJob:
+    """All that a tile takes but the reference, so that it can be done wherever that is."""
+
+    comparison: TiledComparison
+    window: Window
+    day: float | None
+    planes: Float32  # The scene's, with the halo and on the reference's scale.
+
+
+# Makes each window's job, has `GroundScorer.compare_tile` do it, and yields the tiles in order.
+TileMap = Callable[[Callable[[Window], TileJob], Sequence[Window]], Iterator[Tile]]
 
 
 @dataclass(frozen=True)
@@ -78,6 +92,7 @@ class GroundScorer:
         settings: AnalysisSettings,
         threads: int = 1,
         progress: Callable[[float], None] = lambda share: None,
+        tile_map: TileMap | None = None,
     ) -> Analysis:
         look, day = Look(image, self.layout, threads), day_of(image.acquired)
         raw = self._sample(day, look, threads)
@@ -86,14 +101,7 @@ class GroundScorer:
         )
         sample = replace(raw, after=radiometry.undo(raw.after))
         noise = learn_noise(sample, self.floor, int(np.prod(self.layout.sites)), even=True)
-
-        def read(window: Window) -> Part:
-            before, leeway = self._expect(day, window)
-            typical = before if isinstance(self.expected, Look) else self._expect(None, window)[0]
-            return Part(Pair(before, radiometry.undo(look.planes(window)), leeway), typical)
-
         comparison = TiledComparison(
-            read,
             self.layout.geometry,
             noise,
             scene_extent(sample, noise),
@@ -102,15 +110,37 @@ class GroundScorer:
             settings.seed,
             settings.sweeps,
         )
-        analysis = self._describe(*comparison.run(threads, progress), image, look, settings)
+
+        def job_for(window: Window) -> TileJob:
+            planes = radiometry.undo(look.planes(comparison.with_halo(window)))
+            return TileJob(comparison, window, day, planes)
+
+        compared = (tile_map or partial(self._map_here, threads))(job_for, self.windows)
+        analysis = self._describe(*comparison.join(compared, progress), image, look, settings)
         if noise.related or analysis.status == "unknown":
             return analysis
         # It is most likely all cloud or snow, and must not confirm what another date showed.
         observation = replace(analysis.observation, ground=None)
         return replace(analysis, observation=observation, extras=analysis.extras | {"unlike": 1})
 
+    @property
+    def windows(self) -> list[Window]:
+        return tiles(*self.layout.sites)
+
+    def compare_tile(self, job: TileJob) -> Tile:
+        window = job.comparison.with_halo(job.window)
+        before, leeway = self._expect(job.day, window)
+        typical = before if isinstance(self.expected, Look) else self._expect(None, window)[0]
+        return job.comparison.compare(job.window, Part(Pair(before, job.planes, leeway), typical))
+
     def cluster_rows(self) -> Iterator[ClusterRow]:
         return iter(()) if self.clusters is None else self.clusters.rows()
+
+    def _map_here(
+        self, threads: int, job_for: Callable[[Window], TileJob], windows: Sequence[Window]
+    ) -> Iterator[Tile]:
+        threads = min(threads, MOST_THREADS, len(windows))
+        return map_in_order(lambda window: self.compare_tile(job_for(window)), windows, threads)
 
     def _expect(self, day: float | None, window: Window) -> tuple[Float32, Float32 | None]:
         """The planes that a scene of this day should show, and each site's leeway."""

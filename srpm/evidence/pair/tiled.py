@@ -1,6 +1,6 @@
 """Comparing a scene of any size in fixed tiles, with one noise model for all of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple, cast
@@ -34,6 +34,17 @@ class Part(NamedTuple):
     typical: Float32  # The reference's clusters describe this, whatever the season.
 
 
+class Tile(NamedTuple):
+    """What one window adds to a scene's result. Both maps are in half precision."""
+
+    window: Window
+    probability: Array
+    scores: Array
+    movers: Float64  # Sites that moved, in each draw.
+    valid: int
+    inexact_draws: int
+
+
 def tiles(rows: int, columns: int) -> list[Window]:
     downs, acrosses = (
         [slice(start, min(start + TILE, length)) for start in range(0, length, TILE)]
@@ -58,9 +69,11 @@ def _patches(length: int) -> list[slice]:
 
 @dataclass(frozen=True)
 class TiledComparison:
-    """Without `clusters`, they are fitted tile by tile, only where the evidence is open."""
+    """What a scene's tiles share. It holds no pixels, so that it is cheap to send along.
 
-    read: Callable[[Window], Part]
+    Without `clusters`, they are fitted tile by tile, only where the evidence is open.
+    """
+
     geometry: Geometry
     noise: Noise
     extent: Extent
@@ -69,21 +82,38 @@ class TiledComparison:
     seed: int
     sweeps: int | None
 
-    def run(self, threads: int, progress: Callable[[float], None]) -> tuple[Result, Float32]:
-        """The result and each site's score. Both maps are kept in half precision."""
+    def with_halo(self, window: Window) -> Window:
+        """The sites that a tile depends on."""
+        rows, columns = (
+            slice(max(span.start - HALO, 0), min(span.stop + HALO, length))
+            for span, length in zip(window, self.geometry.grid[1:], strict=True)
+        )
+        return rows, columns
+
+    def compare(self, window: Window, part: Part) -> Tile:
+        """`part` covers the window with its halo."""
+        moves, scores = self._sample(window, part)
+        valid = int(np.count_nonzero(moves.probability >= 0))
+        return Tile(
+            window,
+            moves.probability.astype(np.float16),
+            np.minimum(scores, 6e4).astype(np.float16),
+            np.nan_to_num(moves.draws) * valid,
+            valid,
+            moves.inexact_draws,
+        )
+
+    def join(
+        self, compared: Iterable[Tile], progress: Callable[[float], None]
+    ) -> tuple[Result, Float32]:
+        """The result and each site's score, from every tile in order."""
         grid = self.geometry.grid
         probability, scores = (cast(Float32, np.empty(grid, np.float16)) for _ in range(2))
-
-        def work(window: Window) -> tuple[Float64, int, int]:
-            moves, found = self._compare(window)
-            probability[:, *window], scores[:, *window] = moves.probability, np.minimum(found, 6e4)
-            valid = int(np.count_nonzero(moves.probability >= 0))
-            return np.nan_to_num(moves.draws) * valid, valid, moves.inexact_draws
-
-        windows, done = tiles(*grid[1:]), []
-        for counts in map_in_order(work, windows, min(threads, MOST_THREADS, len(windows))):
-            done.append(counts)
-            progress(len(done) / len(windows))
+        count, done = len(tiles(*grid[1:])), []
+        for tile in compared:
+            probability[:, *tile.window], scores[:, *tile.window] = tile.probability, tile.scores
+            done.append((tile.movers, tile.valid, tile.inexact_draws))
+            progress(len(done) / count)
         movers, valid, inexact = zip(*done, strict=True)
         rounds = max(map(len, movers))
         draws = np.sum([np.resize(each, rounds) for each in movers], axis=0) / (
@@ -94,17 +124,13 @@ class TiledComparison:
         sites = ChangeMap(self.geometry, STILL, probability)
         return Result(draws, weighing, sites, sum(valid) / scores.size, 1.0, sum(inexact)), scores
 
-    def _compare(self, window: Window) -> tuple[Moves, Float32]:
-        rows, columns = (
-            slice(max(span.start - HALO, 0), min(span.stop + HALO, length))
-            for span, length in zip(window, self.geometry.grid[1:], strict=True)
-        )
+    def _sample(self, window: Window, part: Part) -> tuple[Moves, Float32]:
         down, across = (
             slice(span.start - outer.start, span.stop - outer.start)
-            for span, outer in zip(window, (rows, columns), strict=True)
+            for span, outer in zip(window, self.with_halo(window), strict=True)
         )
         core = (..., down, across)
-        pair, typical = self.read((rows, columns))
+        pair, typical = part
         scores, odds, energy = weigh_sites(pair, self.noise, self.extent)
         if odds is None or not (opened := odds[core] > -np.inf).any():
             stay = np.where(energy[core] > 0, np.float32(0), np.float32(np.nan))
