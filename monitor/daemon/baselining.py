@@ -15,6 +15,7 @@ from monitor.daemon.learning import (
     material_from_folder,
     material_from_frames,
 )
+from monitor.daemon.memory import release_memory
 from monitor.daemon.services import ACTOR, Services, StoppingError
 from monitor.errors import FrameRejectedError, UserError
 from monitor.logs import stream_log
@@ -88,6 +89,7 @@ class Baselining:
                 return learner.learn(material), learner.misfits
         finally:
             self.progress = None
+            release_memory()
 
     def fulfil(self, lease: Lease, request: Record, learned: NewBaseline | UserError) -> None:
         """Activate what was learned for a request, unless that has been replaced meanwhile."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from monitor.config import StreamConfig
 from monitor.daemon.baselining import Baselining
+from monitor.daemon.memory import release_memory
 from monitor.daemon.services import Services, StoppingError
 from monitor.daemon.session import Session
 from monitor.errors import UserError
@@ -125,6 +126,8 @@ class Stream:
             with self._services.store.reading() as connection:
                 model = baseline_model(connection, self.id, version)
             self._loaded = version, Baseline.from_bytes(model)
+            del model
+            release_memory()
             self._log.info("scoring by baseline version %d", version)
         return self._loaded[1]
 
