@@ -108,7 +108,8 @@ class Watcher(events.FileSystemEventHandler):
             return
         if _mark(sighting) not in self._seen:
             self._seen.add(_mark(sighting))
-            self.inbox.offer([(sighting, self.folder.acquired(name))], at_start=False)
+            # The first scan may yet find newer files, and this one must not fall behind them.
+            self.inbox.offer([(sighting, self.folder.acquired(name))], at_start=not self.scanned)
             self._wake()
         if closed and sighting.size and not self.folder.has_companions:
             self._read_at_once(sighting, renamed)

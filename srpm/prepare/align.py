@@ -46,6 +46,7 @@ class Aligner:
     usual_agreement: float = MATCHED
     farthest: float = np.inf
     any_turn: bool = True
+    rounds: bool = True  # Whether to round a motion off, which spares a steady camera resampling.
 
     def locate(self, plane: Float32) -> Motion | None:
         """The motion of a grey frame, or None if it does not show the reference's scene."""
@@ -129,6 +130,8 @@ class Aligner:
         """The plainest motion that the landmarks cannot tell from this one."""
         if abs(motion.turn - 1) * radius < LEAST_TURN:
             motion = Motion(shift=motion.shift)
+        if not self.rounds:
+            return motion
         whole = complex(round(motion.shift.real), round(motion.shift.imag))
         for plainer in (STILL, Motion(shift=whole), Motion(shift=motion.shift)):
             shift = (motion.shift - plainer.shift) / 2**self.finest

@@ -123,6 +123,9 @@ def learn_preparer(frames: Sequence[Array], options: Options, ignore: Bools | No
     if len(frames) >= 4:
         shaky = np.median([sum(motion.smear()) for motion in motions]) > 0.2
         preparer = replace(preparer, mount="shaky" if shaky else "steady")
+        if aligner and shaky:
+            aligner = replace(aligner, rounds=False)
+            motions = [aligner.match(grey(planes))[0] for planes in samples]
     for index, motion in enumerate(motions):
         samples[index] = preparer.line_up(samples[index], motion)
     # Values about zero are no amount of light.

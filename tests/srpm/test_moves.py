@@ -21,7 +21,7 @@ def test_with_nothing_open_psi_is_zero_and_with_nothing_valid_unknown():
     clusters, values, odds = scene((1, 40, 50))
     odds[0, :4] = np.nan
     result = sample_moves(clusters, values, odds, seed=0)
-    assert result.draws.tolist() == [0] * 6
+    assert result.draws.tolist() == [0] * 4
     np.testing.assert_equal(result.probability, np.where(np.isnan(odds), np.nan, 0))
     assert np.isnan(sample_moves(clusters, values, odds * np.nan, seed=0).draws).all()
 

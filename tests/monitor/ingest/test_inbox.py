@@ -3,11 +3,13 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from watchdog.events import FileCreatedEvent
 
 from monitor.config import StreamConfig
 from monitor.images import natural_key
 from monitor.ingest.folder import Folder, position
 from monitor.ingest.inbox import Inbox
+from monitor.ingest.watcher import Watcher
 
 
 class Desk:
@@ -106,3 +108,12 @@ def test_a_broken_version_is_told_from_the_start_of_the_next(desk):
 @given(st.lists(st.text("ab01 9_/é", min_size=1, max_size=6), unique=True))
 def test_positions_sort_in_natural_order(names):
     assert sorted(names, key=lambda name: position(name, None)) == sorted(names, key=natural_key)
+
+
+def test_a_file_noticed_during_the_first_scan_keeps_its_place(desk):
+    watcher = Watcher(desk.inbox, recorded=lambda names: {}, wake=lambda: None)
+    for size in (1, 2, 3):
+        (desk.folder.root / f"{size}.png").write_bytes(b"x" * size)
+    watcher.on_any_event(FileCreatedEvent(str(desk.folder.root / "2.png")))
+    watcher.scan()
+    assert list(map(len, desk.drain(after=5))) == [1, 2, 3]
