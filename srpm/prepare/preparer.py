@@ -121,7 +121,7 @@ def learn_preparer(frames: Sequence[Array], options: Options, ignore: Bools | No
     aligner = learn_aligner([grey(planes) for planes in samples]) if options.align else None
     motions = [aligner.match(grey(planes))[0] if aligner else STILL for planes in samples]
     if len(frames) >= 4:
-        shaky = np.median([sum(motion.smear()) for motion in motions]) > 0.2
+        shaky = np.mean([any(motion.smear()) for motion in motions]) > 0.25
         preparer = replace(preparer, mount="shaky" if shaky else "steady")
         if aligner and shaky:
             aligner = replace(aligner, rounds=False)
