@@ -15,8 +15,9 @@ from monitor.cli.terminal import tell
 from monitor.comparing.lines import HEADING, json_line, table_line
 from monitor.comparing.maps import map_names, write_maps
 from monitor.comparing.scenes import compare_scene, is_tiled, open_reference
+from monitor.comparing.timing import kernel_clock
 from monitor.errors import FrameRejectedError, UserError
-from monitor.images import ReadSettings, list_frames, read_image
+from monitor.images import ReadSettings, list_frames, open_scene, read_image
 from monitor.pipeline import Baseline, analyse, learn
 from monitor.prepare.looks import Pixels
 from monitor.scorers.ground import GroundScorer
@@ -45,6 +46,7 @@ class Outputs:
 
 def run_job(job: Job, outputs: Outputs) -> bool:
     """Returns whether every image could be read and compared."""
+    _check_apart(job.reference, outputs)
     references = _files(job.reference, job.reading)
     paths = [path for given in job.images for path in _files(given, job.reading)]
     stems = map_names(outputs.maps, paths, references) if outputs.maps else None
@@ -81,14 +83,14 @@ def _report(
 
         image: Pixels
         try:
-            if isinstance(baseline.scorer, GroundScorer):
+            if isinstance(scorer := baseline.scorer, GroundScorer):
                 threads = job.threads if tiled else 1
-                analysis, image = compare_scene(
-                    baseline.scorer, paths[index], job.reading, job.analysis, threads, advance
-                )
+                with open_scene(paths[index], job.reading) as image:
+                    work = partial(compare_scene, scorer, image, job.analysis, threads, advance)
+                    analysis = clock.leave_out(work)
             else:
                 image = read_image(paths[index], job.reading)
-                analysis = analyse(baseline, image)
+                analysis = clock.leave_out(partial(analyse, baseline, image))
         except FrameRejectedError as error:
             return error
         if stems:
@@ -98,7 +100,7 @@ def _report(
     all_done, highest = True, list[tuple[float, int, Analysis]]()
     if not outputs.as_json:
         print(HEADING)
-    with progress_bar("Comparing") as progress:
+    with progress_bar("Comparing") as progress, kernel_clock() as clock:
         threads = 1 if tiled else job.threads
         outcomes = map_in_order(partial(score, progress), range(len(paths)), threads)
         for index, outcome in enumerate(outcomes):
@@ -119,6 +121,15 @@ def _report(
         shown = [(paths[-index], analysis) for _, index, analysis in highest]
         plot_comparisons(outputs.plot, baseline, shown, job.reading)
     return all_done
+
+
+def _check_apart(reference: Path, outputs: Outputs) -> None:
+    for flag, path in ("--maps", outputs.maps), ("--plot", outputs.plot):
+        if path and os.path.isdir(reference) and path.resolve().is_relative_to(reference.resolve()):  # noqa: PTH112
+            raise UserError(
+                f"{flag} {path} is inside the reference folder, "
+                "where the next run would learn from it as a good image"
+            )
 
 
 def _files(given: Path, reading: ReadSettings) -> list[Path]:

@@ -48,14 +48,12 @@ def is_tiled(baseline: Baseline) -> bool:
 
 def compare_scene(
     scorer: GroundScorer,
-    path: Path,
-    reading: ReadSettings,
+    scene: Scene,
     settings: AnalysisSettings,
     threads: int,
     progress: Callable[[float], None],
-) -> tuple[Analysis, Scene]:
-    """The scene comes back closed, for its grid and nodata. `seconds` includes reading it."""
-    with open_scene(path, reading) as scene:
-        start = time.perf_counter()
-        analysis = scorer.analyse(scene, settings, threads, progress)
-    return replace(analysis, seconds=time.perf_counter() - start), scene
+) -> Analysis:
+    """`seconds` includes reading the scene's windows."""
+    start = time.perf_counter()
+    analysis = scorer.analyse(scene, settings, threads, progress)
+    return replace(analysis, seconds=time.perf_counter() - start)
