@@ -1,6 +1,7 @@
-"""Whether the paths that a stream names can be used."""
+"""Whether the paths and the extra that a stream names can be used."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 from monitor.config.models import StreamConfig
@@ -18,6 +19,8 @@ def path_problems(stream: StreamConfig) -> list[str]:
     problems = [folder_problem(folder) for folder in (stream.folder, stream.baseline) if folder]
     if stream.ignore_mask and not os.access(stream.ignore_mask, os.R_OK):
         problems.append(f"cannot read the ignore_mask {stream.ignore_mask}")
+    if stream.features == "learned" and not find_spec("torch"):
+        problems.append("learned features need the extra: pip install '.[learned]'")
     return [f"stream {stream.name}: {problem}" for problem in problems if problem]
 
 

@@ -74,6 +74,12 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
             raise ValueError("give baseline or baseline_frames, not both")
         return self
 
+    @model_validator(mode="after")
+    def _features_suit_the_preset(self) -> Self:
+        if self.features == "learned" and self.preset != "camera":
+            raise ValueError(f"features: learned goes with the camera preset, not {self.preset}")
+        return self
+
     @property
     def from_orbit(self) -> bool:
         return self.preset in GROUND_PRESETS

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from monitor.cli.read_options import with_read_options
+from monitor.errors import UserError
 
 if TYPE_CHECKING:
     from monitor.images import ReadSettings
@@ -68,6 +69,8 @@ def compare(
     from monitor.config.models import usable_cores
     from monitor.settings import AnalysisSettings
 
+    if backbone and features != "learned":
+        raise UserError("--backbone needs --features learned")
     analysis = settings_from_flags(
         AnalysisSettings,
         preset=preset,

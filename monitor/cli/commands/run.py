@@ -112,3 +112,10 @@ def _report(daemon: "Daemon") -> None:
         for config in daemon.config.streams:
             summary = summarise(connection, find_stream(connection, config.name))
             typer.echo(describe_stream(summary), err=True)
+            if not summary.stream.baseline_version and not summary.stream.problem:
+                typer.echo(
+                    f"Nothing is scored until {config.baseline_length:,} files have come for the "
+                    "baseline. To score these, give a new --state, and --baseline-frames or "
+                    "--baseline.",
+                    err=True,
+                )
