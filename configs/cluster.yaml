@@ -1,6 +1,6 @@
 # Several machines: run the same file on each. docs/cluster.md explains the parts.
 #
-#   pip install 'srpm-monitor[postgres,dask]'
+#   pip install '.[postgres,dask]'
 #   export SRPM_TOKEN=...   # At least 16 characters. Needed because `host` is not loopback.
 #   srpm-monitor run configs/cluster.yaml
 

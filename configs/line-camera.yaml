@@ -3,7 +3,7 @@
 #   srpm-monitor check configs/line-camera.yaml
 #   srpm-monitor run configs/line-camera.yaml
 #
-# Relative paths start at this file's folder.
+# Relative paths start at this file's folder. Put your own folders in first.
 
 state: srpm-state  # The SQLite file, with results, baselines and evidence. Keep it on a local disk.
 port: 9477         # Metrics and pages, on loopback.
@@ -22,6 +22,6 @@ streams:
     regions:               # Each has its own psi and alarm: left, top, width, height in pixels.
       cap: [96, 16, 64, 48]
     silent_seconds: 120    # Alert after two minutes without a usable frame. 0 turns this off.
-    # ignore_mask: masks/clock.png   # Not judged where this image is not black.
+    # ignore_mask: masks/clock.png   # White where nothing is to be judged.
     # time_pattern: "%Y%m%d_%H%M%S"  # Sort waiting files by the time in their names.
     # adapt_every: 100000            # Follow slow drift, from in-control frames only.

@@ -4,7 +4,7 @@
 #   srpm-monitor check configs/satellite.yaml
 #   srpm-monitor run configs/satellite.yaml
 #
-# Relative paths start at this file's folder.
+# Relative paths start at this file's folder. Put your own folders in first.
 
 state: srpm-state
 
