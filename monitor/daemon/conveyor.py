@@ -16,7 +16,9 @@ from monitor.store.columns import stored_path
 from monitor.store.frames import recorded_files
 from monitor.store.tables import Record
 
-FRAMES_A_THREAD = 5
+# Each thread gets about this much work ahead, so that quick frames are handled in batches.
+SECONDS_AHEAD = 0.03
+FEWEST_A_THREAD, MOST_A_THREAD = 5, 32
 MOST_BYTES = 256 << 20
 
 
@@ -54,7 +56,9 @@ class Conveyor:
         self._baseline, self._wake = baseline, wake
         self._config = inbox.folder.config
         self._tickets: list[_Ticket] = []
-        self._room = services.workers.threads * (1 if self._config.from_orbit else FRAMES_A_THREAD)
+        self._awaited: Future[Outcome] | None = None
+        self._threads = services.workers.threads
+        self._room = self._threads * (1 if self._config.from_orbit else FEWEST_A_THREAD)
 
     @property
     def is_empty(self) -> bool:
@@ -84,7 +88,10 @@ class Conveyor:
             return False
         ticket = self._tickets[0]
         arrival = ticket.arrival
-        if (ticket.future and not ticket.future.done()) or self._inbox.holds_back(arrival):
+        if ticket.future and not ticket.future.done():
+            self._wake_when_done(ticket.future)
+            return False
+        if self._inbox.holds_back(arrival):
             return False
         outcome = ticket.future.result() if ticket.future else Outcome(error=arrival.error)
         unreadable = outcome.error is not None and outcome.error.kind == "unreadable"
@@ -94,7 +101,10 @@ class Conveyor:
             self._recorder.add(arrival, outcome)
             if outcome.analysis:
                 self._observe("analyse", outcome.analysis.seconds)
+                self._fit_room(outcome.analysis.seconds)
         del self._tickets[0]
+        if ticket.future is self._awaited:
+            self._awaited = None  # It would keep a scene's map alive.
         return True
 
     def commit(self) -> None:
@@ -122,7 +132,19 @@ class Conveyor:
                 reading, timeout = self._inbox.folder.reading, self._config.frame_timeout
                 job = Job(ticket.arrival.source, reading, self._baseline, timeout)
                 ticket.future = self._services.workers.submit(job)
-                ticket.future.add_done_callback(lambda _: self._wake())
+
+    def _wake_when_done(self, head: Future[Outcome]) -> None:
+        """In a backlog, wait for a third of the frames: waking costs more than recording one."""
+        ahead = (ticket.future for ticket in self._tickets[len(self._tickets) // 3 : 0 : -1])
+        awaited = next((future for future in ahead if future and not future.done()), head)
+        if awaited is not self._awaited:
+            self._awaited = awaited
+            awaited.add_done_callback(lambda _: self._wake())
+
+    def _fit_room(self, seconds: float) -> None:
+        if not self._config.from_orbit:
+            frames = int(SECONDS_AHEAD / max(seconds, SECONDS_AHEAD / MOST_A_THREAD))
+            self._room = self._threads * max(frames, FEWEST_A_THREAD)
 
     def _observe(self, stage: str, seconds: float) -> None:
         self._services.stage_seconds.labels(self._config.name, stage).observe(seconds)

@@ -174,13 +174,22 @@ class Workers:
     def _noted(self, job: Job) -> Iterator[int]:
         """Leave a note that outlives a crash. Yields how often this frame has seen one."""
         name = zlib.crc32(os.fsencode(job.source.name))  # A frozen camera repeats the digest.
-        note = self._notes / f"{job.source.digest}-{name:x}"
-        deaths = 0
-        with suppress(OSError), note.open("ab", buffering=0) as file:
-            deaths = file.tell()
-            file.write(b".")
+        note, deaths = f"{self._notes}/{job.source.digest}-{name:x}", 0
+        # Empty files, one for each try, take the fewest system calls.
+        with suppress(OSError):
+            while not _created(f"{note}.{deaths}"):
+                deaths += 1
         try:
             yield deaths
         finally:
-            with suppress(OSError):
-                note.unlink()
+            for index in range(deaths + 1):
+                with suppress(OSError):
+                    os.unlink(f"{note}.{index}")  # noqa: PTH108  (A Path costs more.)
+
+
+def _created(path: str) -> bool:
+    try:
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666))
+    except FileExistsError:
+        return False
+    return True
