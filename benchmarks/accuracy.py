@@ -172,7 +172,7 @@ def main():
     for name in arguments.only:
         for label, value, peers in STUDIES[name](arguments.data):
             cells = [f"{peers[peer]:.3f}" if peers else "" for peer in PEERS]
-            print(f"| {label} | {value:.3f} | {' | '.join(cells)} |", flush=True)
+            print(f"| {label} | {value:.4f} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -32,8 +32,9 @@ from srpm.lazy import map_in_order, spread
 Made = TypeVar("Made")
 
 BLOCKS = 5
-# A site's residual counts up to this many times the largest in a typical good frame.
-CAP, LEAST_CAP = 4.0, 50.0
+# A site's residual counts up to CAP times the largest in a typical good frame, or LEAST_CAP if that
+# is more. Under spiky noise it counts up to that largest, or SPIKE_CAP if that is less.
+CAP, LEAST_CAP, SPIKE_CAP = 4.0, 50.0, 8.0
 ENERGY_SAMPLES = 200_000
 
 
@@ -151,16 +152,15 @@ class Calibration:
         for block, indices in enumerate(self.blocks):
             models = [fit.site_model(self._others(block)) for fit in self._fits]
             for views in self._passes.over(partial(self._pooled, models), spread(indices, 6)):
-                found.append(
-                    [
-                        (energy.max(), bulk_energy(np.where(energy > 0, energy, np.nan)))
-                        for energy, _ in views
-                    ]
-                )
-        for fit, (largest, bulk) in zip(self._fits, np.transpose(found, (1, 2, 0)), strict=True):
-            fit.cap = max(CAP**2 * float(np.median(largest)), LEAST_CAP**2)
-            usual = max(float(np.median(bulk)), 0.25)
-            most = float(np.quantile(bulk, 0.95)) / usual
+                found.append([_extremes(energy, windows) for energy, windows in views])
+        # Where one site makes most of the highest window, the noise itself is spiky.
+        site, window, _ = np.median(found, axis=0)[0]
+        spiky = window * 6 ** (2 + (self._fits[0].pyramid.grid[0] > 1)) < 2 * site
+        for fit, extremes in zip(self._fits, np.transpose(found, (1, 2, 0)), strict=True):
+            largest, _, usual = np.median(extremes, axis=1).tolist()
+            fit.cap = min(largest, SPIKE_CAP**2) if spiky else max(CAP**2 * largest, LEAST_CAP**2)
+            usual = max(usual, 0.25)
+            most = float(np.quantile(extremes[2], 0.95)) / usual
             fit.unrest = Unrest(usual, most if most > 1.2 else 1.0)
 
     def _pooled(self, models: list[SiteModel], planes: Float32) -> list[tuple[Float32, Float32]]:
@@ -200,3 +200,9 @@ class Calibration:
             models = [fit.model(self._others(block)) for fit in self._fits]
             found += self._passes.over(partial(peaks, models), indices)
         return [np.array(view) for view in zip(*found, strict=True)]
+
+
+def _extremes(energy: Float32, windows: Float32) -> tuple[float, float, float]:
+    """The highest energy of a site and of a window, and the bulk's."""
+    bulk = bulk_energy(np.where(energy > 0, energy, np.float32(np.nan)))
+    return float(energy.max()), float(windows[-1].max()), bulk

@@ -3,6 +3,7 @@
 import cmath
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import fft
@@ -16,6 +17,8 @@ from srpm.prepare.warp import STILL, Motion, warp
 SMALLEST_LEVEL = 24  # Pixels along the shorter side.
 NEGLIGIBLE = 0.1  # Of the noise's variance, on the strongest edges. Not worth resampling for.
 LEAST_TURN = 0.1  # Pixels at the edge of the image.
+FAR_TURN = 0.3  # Radians. Unless parts often turn this far, a match there is a round part's.
+ROUND = 0.01  # A turn shows this much less than a change of scale does.
 MATCHED = 0.5  # The agreement at which two frames show the same structure.
 FARTHEST = 0.1  # Of the longer side, unless the baseline itself moves farther.
 SEARCHED_TURNS = 24
@@ -47,6 +50,13 @@ class Aligner:
     farthest: float = np.inf
     any_turn: bool = True
     rounds: bool = True  # Whether to round a motion off, which spares a steady camera resampling.
+
+    @cached_property
+    def _is_round(self) -> bool:
+        turned, scaled = (
+            visibility(self.landmarks[self.finest], step, 0j) for step in (1j, 1 + 0j)
+        )
+        return not self.any_turn and turned < ROUND * scaled
 
     def locate(self, plane: Float32) -> Motion | None:
         """The motion of a grey frame, or None if it does not show the reference's scene."""
@@ -130,6 +140,9 @@ class Aligner:
         """The plainest motion that the landmarks cannot tell from this one."""
         if abs(motion.turn - 1) * radius < LEAST_TURN:
             motion = Motion(shift=motion.shift)
+        # A round part matches at any angle, while the highlights on it stay with the lamp.
+        if motion.turn != 1 and self._is_round:
+            motion = Motion(complex(abs(motion.turn)), motion.shift)
         if not self.rounds:
             return motion
         whole = complex(round(motion.shift.real), round(motion.shift.imag))
@@ -196,5 +209,7 @@ def learn_aligner(planes: Sequence[Float32]) -> Aligner | None:
     return replace(
         aligner,
         farthest=max(FARTHEST * side, 2 * float(np.quantile([abs(m.shift) for m in motions], 0.9))),
-        any_turn=any(abs(cmath.phase(motion.turn)) > 0.1 for motion in motions),
+        any_turn=bool(
+            np.mean(np.abs(np.angle([motion.turn for motion in motions])) > FAR_TURN) > 0.25
+        ),
     )
