@@ -11,7 +11,7 @@ class ChartSettings(Settings):
     frames_per_false_alarm: int | None = Field(default=None, ge=10, le=10**9)
     # Also alert when P(ψ > ψ*) > 0.5. The published preset has no other chart, and always does.
     paper_rule: bool = False
-    light_tolerance: float = Field(default=0.2, gt=0)
+    light_tolerance: float = Field(default=0.2, gt=0, le=1)
 
     def budget(self, preset: Preset) -> int:
         """In-control frames per false alert, over all of a stream's charts and regions."""

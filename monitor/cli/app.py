@@ -1,8 +1,9 @@
 """The `srpm-monitor` command."""
 
-import importlib
+import importlib.metadata
 import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
@@ -16,8 +17,25 @@ app = typer.Typer(
     # Locals in a traceback could show a database password.
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.callback()(lambda: None)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(importlib.metadata.version("srpm-monitor"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 for module in pkgutil.iter_modules(commands.__path__):
     importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
 

@@ -14,10 +14,12 @@ from monitor.daemon.learning import (
     material_from_baseline,
     material_from_folder,
     material_from_frames,
+    read_anew,
 )
 from monitor.daemon.memory import release_memory
 from monitor.daemon.services import ACTOR, Services, StoppingError
 from monitor.errors import FrameRejectedError, UserError
+from monitor.images import ReadSettings
 from monitor.logs import stream_log
 from monitor.store import baselines, frames, streams, tables
 from monitor.store.baselines import NewBaseline
@@ -69,6 +71,10 @@ class Baselining:
         )
         if is_current and not material:
             return False
+        if material and before.group(ReadSettings) != self._config.group(ReadSettings):
+            material = read_anew(
+                material, before.model_copy(update={"folder": self._config.folder})
+            )
         new, misfits = self.learn(material) if material else (None, {})
         with self._store.writing() as connection:
             lease.update(connection, folder=stored_path(self._config.folder))

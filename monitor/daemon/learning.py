@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from monitor.config import StreamConfig
 from monitor.config.models import MOST_BASELINE_FRAMES
 from monitor.daemon.pictures import LARGE, jpeg
 from monitor.errors import FrameRejectedError, UserError
-from monitor.images import Image, ReadSettings, Source, decode, list_frames
+from monitor.images import Image, ReadSettings, Source, decode, list_frames, load
 from monitor.ingest.folder import position
 from monitor.logs import stream_log
 from monitor.pipeline import Baseline, analyse, learn
@@ -60,6 +60,22 @@ def material_from_baseline(connection: Connection, baseline: Record) -> Material
         [(member.path, member.digest) for member in members],
         Path(disk_path(baseline.folder)) if baseline.folder else None,
     )
+
+
+def read_anew(material: Material, before: StreamConfig) -> Material:
+    """A digest covers a frame's bands and mask too, so under other reading options it differs.
+
+    The files that are as they were under the options `before` are taken as they are now.
+    """
+    folder, reading = material.folder or before.folder, before.group(ReadSettings)
+
+    def candidate(path: str, digest: str | None) -> Candidate:
+        with suppress(OSError, FrameRejectedError):
+            if load(folder / disk_path(path), reading).digest == digest:
+                return path, None
+        return path, digest
+
+    return replace(material, candidates=[candidate(*each) for each in material.candidates])
 
 
 def material_from_range(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from monitor.config import StreamConfig
 from monitor.daemon.baselining import Baselining
 from monitor.daemon.memory import release_memory
+from monitor.daemon.reconciling import reconcile
 from monitor.daemon.services import Services, StoppingError
 from monitor.daemon.session import Session
 from monitor.errors import UserError
@@ -80,6 +81,8 @@ class Stream:
             return services.once or services.stopping.wait(RETRY_SECONDS)
         with services.store.writing() as connection:
             stream = claim(connection, self.id, services.owner)
+            if self._watcher is None:
+                stream = reconcile(connection, stream, self.config)
         watcher = self._watch(stream.epoch)
         if self._baselining.bring_up_to_date(stream):
             return False

@@ -20,13 +20,14 @@ def pixels_of(image: Image, shape: tuple[int, ...] | None = None) -> Array:
     """Channels last, NaN where invalid, and of the reference's `shape` if one is given."""
     values = image.values
     if shape is not None and values.shape != shape:
-        # Some encoders store a colour camera's colourless frame as grey.
-        if values.shape != (*shape[:-1], 1) or shape[-1] != 3:
+        # A grey picture may be saved as colour, and some encoders save a colourless one as grey.
+        alike = values.shape[:-1] == shape[:-1] and {values.shape[-1], shape[-1]} == {1, 3}
+        if not alike or np.any(values != values[..., :1]):
             reason = (
                 f"it is {describe_shape(values.shape)}; the reference is {describe_shape(shape)}"
             )
             raise FrameRejectedError(reason, "wrong_shape")
-        values = np.repeat(values, 3, axis=-1)
+        values = np.repeat(values[..., :1], shape[-1], axis=-1)
     if image.valid is None:
         return values
     return np.where(image.valid[..., None], values, np.float32(np.nan))

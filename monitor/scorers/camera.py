@@ -75,5 +75,5 @@ def look_at(
 
 
 def camera_moved(vitals: Vitals) -> Analysis:
-    reason = "camera moved: the frame cannot be aligned with the reference"
+    reason = "camera moved or covered: the frame cannot be aligned with the reference"
     return unknown(reason, Observation(None, vitals, fault="camera_moved"), valid_share=1.0)

@@ -190,6 +190,6 @@ def _postgres_engine(url: URL) -> Engine:
     try:
         return _engine(url, connect_args=options, pool_pre_ping=True)
     except ImportError:
-        raise UserError("PostgreSQL needs: pip install 'srpm-monitor[postgres]'") from None
+        raise UserError("PostgreSQL needs: pip install '.[postgres]'") from None
     except (ArgumentError, ValueError):
         raise UserError("database has options that PostgreSQL's driver does not take") from None

@@ -81,6 +81,17 @@ def change_frame(connection: Connection, stream_id: int, number: int, **values: 
     connection.execute(update(frames).where(this), values)
 
 
+def forget(connection: Connection, frame: Record) -> bool:
+    """Let a scan find the frame's file again. False if its name has been reused since."""
+    its_file = (files.c.stream_id == frame.stream_id) & (files.c.path == frame.path)
+    if not connection.execute(
+        files.delete().where(its_file, files.c.number == frame.number)
+    ).rowcount:
+        return False
+    connection.execute(frames.delete().where(frames.c.id == frame.id))
+    return True
+
+
 def recorded_files(
     connection: Connection, stream_id: int, paths: Collection[str]
 ) -> dict[str, Record]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from monitor.charts.packing import pack, unpack
 from monitor.errors import FrameRejectedError
-from monitor.images import ReadSettings, Source, load
+from monitor.images import ReadSettings, Source, companions, load
 from monitor.store.blobs import copy_shelf
 from monitor.store.columns import disk_path
 from monitor.store.database import Store
@@ -43,7 +43,9 @@ class PastFrames:
             return None
         with self.store.reading() as connection:
             copy = copy_shelf(self.stream_id).get(connection, digest)
-        return source_from_bytes(copy) if copy else None
+        kept = source_from_bytes(copy) if copy else None
+        needed = len(companions(self.folder / disk_path(path), self.reading))
+        return kept if kept and len(kept.companions) == needed else None
 
     def keep_copies(self, frames: Iterable[tuple[str, str | None]]) -> None:
         """Of these paths and digests, so that deleting a file cannot break off the learning."""

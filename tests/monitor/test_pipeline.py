@@ -73,6 +73,16 @@ def test_another_size_is_rejected_with_both_sizes(line):
     assert caught.value.kind == "wrong_shape"
 
 
+def test_a_grey_frame_saved_as_colour_gives_the_same_numbers():
+    camera = LineCamera(Conditions(64, 64))
+    baseline, grey = learn(camera.frames(12), AnalysisSettings()), camera.shoot()
+    colour = np.repeat(grey.values, 3, axis=-1)
+    assert analyse(baseline, Image(colour)).score == analyse(baseline, grey).score
+    colour[5, 5, 0] += 1
+    with pytest.raises(FrameRejectedError):
+        analyse(baseline, Image(colour))
+
+
 def test_vitals_tell_repeats_and_blur(line):
     camera, _, baseline = line
     values = camera.shoot().values

@@ -34,7 +34,7 @@ def read_nifti(data: bytes) -> Raster:
         import nibabel.nifti1
         import nibabel.nifti2
     except ImportError as error:
-        raise FrameRejectedError("NIfTI needs: pip install 'srpm-monitor[nifti]'") from error
+        raise FrameRejectedError("NIfTI needs: pip install '.[nifti]'") from error
 
     file = gzip.open(io.BytesIO(data)) if data.startswith(b"\x1f\x8b") else io.BytesIO(data)  # noqa: SIM115
     start = file.read(540)

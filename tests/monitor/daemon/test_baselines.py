@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from benchmarks.plant import wait_for
 from monitor.errors import UserError
+from monitor.images import read_image, write_image
 from monitor.store import tables
 from tests.monitor.daemon.rig import QUICK, Rig, metric
 
@@ -161,3 +162,34 @@ def test_adaptation_learns_only_from_frames_in_control(any_rig):
         paths = connection.scalars(select(members.c.path).where(members.c.version == 2)).all()
     assert len(paths) == 30
     assert not {f"frame_{number}.png" for number in range(39, 74)} & set(paths)
+
+
+@pytest.mark.parametrize("from_folder", [False, True])
+def test_frames_gathered_for_a_longer_baseline_are_scored_after_all(any_rig, from_folder):
+    any_rig.stream["baseline_frames"] = 200
+    any_rig.shoot(26)
+    any_rig.run_once()
+    assert any_rig.column("status") == ["baseline"] * 26
+    (any_rig.root / "line" / "frame_26.png").unlink()
+    good = str(save_pictures(any_rig, "good", 20, bad=False))
+    any_rig.stream |= (
+        {"baseline": good, "baseline_frames": None} if from_folder else {"baseline_frames": 20}
+    )
+    any_rig.run_once()
+    statuses = dict(zip(any_rig.column("path"), any_rig.column("status"), strict=True))
+    kept = 0 if from_folder else 20
+    expected = ["baseline"] * kept + ["scored"] * (25 - kept) + ["unknown"]
+    assert [statuses[f"frame_{number}.png"] for number in range(1, 27)] == expected
+    assert len(any_rig.rows()) == 26
+
+
+def test_adding_a_cloud_mask_learns_the_baseline_again(rig):
+    rig.shoot(32)
+    rig.run_once()
+    (masks := rig.root / "masks").mkdir()
+    for frame in (rig.root / "line").iterdir():
+        write_image(masks / frame.name, 0 * read_image(frame).values[..., 0])
+    rig.stream["cloud_mask"] = "../masks/{scene}.png"
+    rig.run_once()
+    assert len(listed(rig)) == 2
+    assert len(rig.column("path")) == len(set(rig.column("path")))
