@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry
 
 from monitor.config import Config
 from monitor.config.folders import path_problems
+from monitor.daemon.memory import share_one_heap
 from monitor.daemon.services import Services
 from monitor.daemon.stream import Stream
 from monitor.daemon.workers import Remote, Workers
@@ -49,6 +50,7 @@ class Daemon:
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
+        share_one_heap()
         with ExitStack() as exits:
             exits.enter_context(self.store)
             ids = self._register_streams()
