@@ -20,7 +20,7 @@ def reconcile(connection: Connection, stream: Record, config: StreamConfig) -> R
         _sign_again(connection, stream, before, config)
     if stream.baseline_version is None:
         _release_surplus(connection, stream, config)
-    return streams.get_stream(connection, stream.id)
+    return streams.change_stream(connection, stream.id)  # The whole row, with its chart state.
 
 
 def _sign_again(
