@@ -203,5 +203,5 @@ def _open_cluster(address: str) -> Remote:
     try:
         from monitor.daemon.cluster import Cluster
     except ImportError:
-        raise UserError("scheduler needs: pip install 'srpm-monitor[dask]'") from None
+        raise UserError("scheduler needs: pip install '.[dask]'") from None
     return Cluster(address)
