@@ -114,9 +114,10 @@ class Fitting:
     def held_out(self) -> Iterator[HeldOut]:
         if self._calibration is None:
             return
+        kept = self._kept
         for block, positions in enumerate(self._calibration.blocks):
             reference = replace(self.reference, evidence=self._calibration.evidence(without=block))
-            yield HeldOut([self._kept[position] for position in positions], reference)
+            yield HeldOut([kept[position] for position in positions], reference)
 
     def wander(self) -> float:
         return self._calibration.wander if self._calibration else 1.0

@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.charts.chart import Calibration, Onset, Signal, Statistic, Stored
 from monitor.observation import Observation
+from monitor.settings import GROUND_PRESETS
 
 # How many frames running must show a fault before it is raised.
 PATIENCE = {"frozen": 4, "blurred": 3, "light": 5}
@@ -37,7 +38,7 @@ class FaultLimits(Stored):
 
     @classmethod
     def calibrate(cls, calibration: Calibration) -> Self:
-        if calibration.preset in ("satellite", "radar"):
+        if calibration.preset in GROUND_PRESETS:
             return cls(saturated_share=1.0)  # Snow, haze and seasons are not the sensor's faults.
         tolerance = calibration.settings.light_tolerance
         lights = np.array([each.light for each in calibration.judged] or [1.0])

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from monitor.settings import Preset, Settings
+from monitor.settings import GROUND_PRESETS, Preset, Settings
 
 
 class ChartSettings(Settings):
@@ -15,4 +15,4 @@ class ChartSettings(Settings):
 
     def budget(self, preset: Preset) -> int:
         """In-control frames per false alert, over all of a stream's charts and regions."""
-        return self.frames_per_false_alarm or (100 if preset in ("satellite", "radar") else 10_000)
+        return self.frames_per_false_alarm or (100 if preset in GROUND_PRESETS else 10_000)

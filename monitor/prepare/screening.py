@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from monitor.images import Image
 from monitor.prepare.pixels import describe_shape
-from monitor.settings import AnalysisSettings
+from monitor.settings import GROUND_PRESETS, AnalysisSettings
 from srpm.lazy import map_in_order
 
 FROZEN_RUN = 5
@@ -33,7 +33,7 @@ def screen(frames: Sequence[Image], settings: AnalysisSettings, threads: int) ->
     if len(faces) < 2:
         return {}
     [(usual, _)] = Counter(face.shape for face in faces).most_common(1)
-    warped = settings.preset in ("satellite", "radar")
+    warped = settings.preset in GROUND_PRESETS
     left_out: dict[int, str] = {}
     for face, run in groupby(range(len(faces)), faces.__getitem__):
         indices = list(run)

@@ -9,9 +9,9 @@ from monitor.observation import Observation, Reading, Vitals
 from monitor.settings import AnalysisSettings, Box
 from srpm.arrays import Float32
 from srpm.evidence.weighing import Window
+from srpm.published.comparison import PSI_STAR
 from srpm.result import Result
 
-PSI_STAR = 0.15
 LEAST_VALID_SHARE = 0.1
 MOST_REGIONS = 200
 

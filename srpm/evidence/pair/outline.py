@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from srpm.arrays import Bools, Float32
+from srpm.evidence.maps import halved
 from srpm.evidence.pair.noise import HALVINGS, Noise, Sizes
 from srpm.kernels.neighbourhood import blur, dilate
-from srpm.kernels.pyramid import enlarge, halve, smooth
+from srpm.kernels.pyramid import enlarge, smooth
 
 # Scores. Noise alone peaks at about 1 and hardly ever reaches LIMIT.
 GATE, LIMIT = 1.2, 1.5
@@ -132,5 +133,5 @@ def _enlarged(values: Float32, halvings: int) -> Float32:
 
 def _halved(values: Float32, halvings: int) -> Float32:
     for _ in range(halvings):
-        values = halve(values[None])[0]
+        values = halved(values)
     return values
