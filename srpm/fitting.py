@@ -165,9 +165,8 @@ class Fitting:
             if options.align and self._preparer.aligner is None:
                 views += filter(None, [learn_grain(samples)])
         frames = Mapped(lambda index: self._prepared(index).planes, self._kept)
-        return Calibration(
-            Passes(frames, self._threads, self._tick), views, median_frame(samples), self._floor
-        )
+        passes = Passes(frames, self._threads, self._tick)
+        return Calibration(passes, views, median_frame(samples), self._floor, options.band)
 
     def _outliers(self) -> list[int]:
         if self._calibration is None:
@@ -195,7 +194,8 @@ def _check_size(shape: tuple[int, ...], options: Options) -> None:
     """Refuse before memory is taken. Each site holds some 25 covariances and 50 frames' values."""
     *size, channels = shape
     sites = np.prod(size) / options.binning_for(tuple(size)) ** 2
-    needed = 4 * sites * (25 * (channels + 1) * (channels + 2) / 2 + 50 * channels)
+    entries = (min(options.band + 1, channels) + 1) * channels
+    needed = 4 * sites * (25 * entries + 50 * channels)
     if needed > MOST_BYTES:
         raise BaselineError(
             f"these frames would take {needed / 1e9:.0f} GB to learn, and the limit is "

@@ -10,24 +10,27 @@ x exactly with the labels summed out, then the movers' labels, then w and θ. Th
 the log odds alone, and movers that no reference cluster explains seed the spare clusters.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from srpm.arrays import Array, Float32, Float64
 from srpm.clusters import Clusters
-from srpm.kernels import open_sites
+from srpm.kernels.ising import Graph, field_of
 from srpm.kernels.lanes import LANES
 from srpm.kernels.move_rounds import Chain, Frame, offer_predictive, run_rounds
+from srpm.kernels.patches import gather, scatter, survey
 from srpm.kernels.random import new_stream
+from srpm.kernels.standard_points import standardise
+from srpm.lattice import Lattice
 from srpm.mixture import Mixture, Points
-from srpm.tile_priors import Units
-from srpm.tiles import tile_shape
+from srpm.tiles import tiled_lattice
 
 # For spins of ±1. The critical values are 0.44 and 0.22.
 FLAT_COUPLING, VOLUME_COUPLING = 0.3, 0.15
-HORIZON_LIMIT = 256
-BURN_IN, FEWEST_ROUNDS, MOST_ROUNDS = 2, 4, 16
+FIRST_HORIZON, HORIZON_LIMIT = 6, 256
+FEWEST_ROUNDS, MOST_ROUNDS = 4, 16
 # Rounds stop once ψ's standard error is under this share of ψ plus this constant.
 RELATIVE_ERROR, ABSOLUTE_ERROR = 0.01, 5e-5
 
@@ -74,60 +77,46 @@ def sample_moves(
     if not 0 <= coupling < np.inf:
         raise ValueError(f"coupling must be finite and not negative, not {coupling}")
 
-    odds = np.ascontiguousarray(log_odds, np.float32).reshape(-1)
-    probability = np.empty_like(odds)
-    valid, opened = open_sites.survey(odds, probability)
-    if not opened:
-        draws = np.full(sweeps or FEWEST_ROUNDS, 0.0 if valid else np.nan)
-        return Moves(draws, probability.reshape(grid), 0)
-
-    planes = np.ascontiguousarray(values, np.float32).reshape(len(values), -1)
-    sites = np.flatnonzero(odds > -np.inf)
-    readable = np.isfinite(planes.take(sites, axis=1)).all(axis=0)
-    if not readable.all():
-        odds = odds.copy()
-        odds[sites[~readable]] = np.nan
-        masked = odds.reshape(grid)
-        return sample_moves(clusters, values, masked, seed=seed, sweeps=sweeps, coupling=coupling)
-
-    slots, frame, mixture = _lay_out(clusters, planes, sites, coupling)
-    field = open_sites.link_sites(
-        odds, sites, slots, clusters.grid, 2.0 * coupling, frame.neighbours
+    odds, planes = (np.ascontiguousarray(each, np.float32) for each in (log_odds, values))
+    lattice, patches, tiles = tiled_lattice(grid)
+    valid_bits, opened, probability = survey(lattice, odds, planes)
+    valid, taking_part = (
+        int(np.bitwise_count(valid_bits.view(np.uint64)).sum()),
+        opened[patches] != 0,
     )
-    chain = _start_chain(frame, mixture, field.reshape(-1, LANES), seed)
+    patches, tiles = patches[taking_part], tiles[taking_part]
+    if not len(patches):
+        return Moves(np.full(sweeps or FEWEST_ROUNDS, 0.0 if valid else np.nan), probability, 0)
+
+    graph = Graph(lattice.axes, lattice.black, patches, opened, 4.0 * coupling)
+    frame, mixture = _lay_out(clusters, planes, lattice, graph, tiles)
+    alone = gather(lattice, patches, opened, odds[None]).reshape(-1, LANES)
+    chain = _start_chain(frame, mixture, field_of(graph, valid_bits, alone), seed)
     movers, chances, inexact = _run(frame, chain, sweeps, valid)
-    probability[sites] = chances.reshape(-1)[slots]
-    return Moves(movers / valid, probability.reshape(grid), inexact)
+    scatter(lattice, patches, opened, chances, probability)
+    return Moves(movers / valid, probability, inexact)
 
 
 def _lay_out(
-    clusters: Clusters, planes: Float32, sites: Array, coupling: float
-) -> tuple[Array, Frame, Mixture]:
-    """Put the open sites in blocks, and copy the priors of their tiles."""
-    grid, priors = clusters.grid, clusters.priors
-    slots, counts = open_sites.assign_slots(sites, grid, tile_shape(grid))
-    tiles = np.flatnonzero(counts)
-    first_block, owner, place = _runs(-(-counts[tiles] // LANES))
-    block_tile = tiles[owner]
-    blocks, dimensions = len(block_tile), clusters.location.mean.shape[1]
-    filled = np.minimum(counts[block_tile] - place * LANES, LANES)
-    points = Points.empty(filled, dimensions, len(planes))
-    units = Units(priors.units.origin[block_tile], priors.units.unit[block_tile])
-    open_sites.gather_points(planes, sites, slots, grid, units, points)
-
-    first_cluster, owner, place = _runs(priors.first[tiles + 1] - priors.first[tiles])
-    rows = priors.first[tiles[owner]] + place
+    clusters: Clusters, planes: Float32, lattice: Lattice, graph: Graph, block_tiles: Array
+) -> tuple[Frame, Mixture]:
+    """Make points of the open patches, and copy the priors of their tiles."""
+    priors, patches = clusters.priors, graph.patches
+    intensity = gather(lattice, patches, graph.opened, planes)
+    location = standardise(lattice, patches, graph.opened, block_tiles, priors.units, intensity)
+    points = Points(location, intensity, np.full(len(patches), LANES))
+    counts = np.bincount(block_tiles)
+    tiles = counts.nonzero()[0]
+    lengths = priors.first[tiles + 1] - priors.first[tiles]
+    first_cluster = _starts(lengths)
+    rows = np.arange(first_cluster[-1]) + (priors.first[tiles] - first_cluster[:-1]).repeat(lengths)
     mixture = Mixture.of(priors.location.take(rows), priors.intensity.take(rows), priors.mass[rows])
-    neighbours = np.full((blocks * LANES, 2 * dimensions), blocks * LANES, np.uint32)
-    frame = Frame(points, first_block, first_cluster, neighbours, 4.0 * coupling, HORIZON_LIMIT)
-    return slots, frame, mixture
+    return Frame(points, _starts(counts[tiles]), first_cluster, graph, HORIZON_LIMIT), mixture
 
 
-def _runs(lengths: Array) -> tuple[Array, Array, Array]:
-    """For runs laid end to end: where each starts, and each item's run and place in it."""
-    first = np.concatenate([[0], lengths.cumsum()])
-    owner = np.repeat(np.arange(len(lengths)), lengths)
-    return first, owner, np.arange(len(owner)) - first[owner]
+def _starts(lengths: Array) -> Array:
+    """Where each of these runs starts if they are laid end to end, and where the last one ends."""
+    return np.concatenate([[0], lengths.cumsum()])
 
 
 def _start_chain(frame: Frame, mixture: Mixture, field: Float32, seed: int) -> Chain:
@@ -137,8 +126,9 @@ def _start_chain(frame: Frame, mixture: Mixture, field: Float32, seed: int) -> C
         field=field,
         offers=frame.points.no_labels(),
         labels=frame.points.no_labels(),
-        moving=np.empty(field.size + 1, np.uint8),
-        horizon=np.array([4]),
+        moving=np.zeros((2, len(frame.graph.opened)), np.int64),
+        horizon=np.array([FIRST_HORIZON]),
+        rounds=np.array([0]),
         stream=new_stream(seed),
     )
     offer_predictive(frame, chain)
@@ -146,12 +136,11 @@ def _start_chain(frame: Frame, mixture: Mixture, field: Float32, seed: int) -> C
 
 
 def _run(frame: Frame, chain: Chain, sweeps: int | None, valid: int) -> tuple[Array, Float32, int]:
-    """Return the movers of each kept round, each slot's mean chance, and the inexact draws."""
-    inexact = run_rounds(frame, chain, np.zeros_like(chain.field), np.empty(BURN_IN, np.int64))
-    chances = np.zeros_like(chain.field)
+    """Return the movers of each kept round, each site's mean chance, and the inexact draws."""
+    chances = np.zeros(chain.field.shape, np.float32)
     movers = np.empty(sweeps or MOST_ROUNDS, np.int64)
     done = sweeps or FEWEST_ROUNDS
-    inexact += run_rounds(frame, chain, chances, movers[:done])
+    inexact = run_rounds(frame, chain, chances, movers[:done])
     while done < len(movers) and not _precise(movers[:done] / valid):
         inexact += run_rounds(frame, chain, chances, movers[done : done + 2])
         done += 2
@@ -159,5 +148,12 @@ def _run(frame: Frame, chain: Chain, sweeps: int | None, valid: int) -> tuple[Ar
 
 
 def _precise(draws: Float64) -> bool:
-    error = draws.std(ddof=1) / np.sqrt(len(draws))
-    return bool(error <= RELATIVE_ERROR * draws.mean() + ABSOLUTE_ERROR)
+    mean, deviation = mean_and_deviation(draws)
+    return bool(deviation / len(draws) ** 0.5 <= RELATIVE_ERROR * mean + ABSOLUTE_ERROR)
+
+
+def mean_and_deviation(draws: Float64) -> tuple[float, float]:
+    """In plain Python, which for so few numbers is ten times as quick."""
+    values = draws.tolist()
+    mean = math.fsum(values) / len(values)
+    return mean, math.sqrt(sum((each - mean) ** 2 for each in values) / max(len(values) - 1, 1))

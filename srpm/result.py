@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 
 from srpm.arrays import Float32, Float64
 from srpm.evidence.weighing import Weighing
+from srpm.moves import mean_and_deviation
 from srpm.prepare.preparer import Geometry
 from srpm.prepare.warp import Motion
 
@@ -38,14 +39,15 @@ class Result:
 
     @cached_property
     def psi(self) -> float:
-        return float(self.draws.mean())
+        return mean_and_deviation(self.draws)[0]
 
     @property
     def interval(self) -> tuple[float, float]:
         """95% of ψ's posterior. A few draws cannot give its quantiles, so it is taken as normal."""
-        if not self.draws.any() or len(self.draws) == 1:
+        deviation = mean_and_deviation(self.draws)[1]
+        if not deviation:
             return self.psi, self.psi
-        reach = float(stdtrit(len(self.draws) - 1, 0.975) * self.draws.std(ddof=1))
+        reach = float(stdtrit(len(self.draws) - 1, 0.975)) * deviation
         return max(self.psi - reach, 0.0), min(self.psi + reach, 1.0)
 
     @property

@@ -1,6 +1,7 @@
 """Measuring the camera's health on a frame's planes."""
 
 import numpy as np
+import xxhash
 
 from monitor.observation import Vitals
 from srpm.arrays import Array, Float32, Float64
@@ -14,28 +15,18 @@ STEPS = (1, 2)
 Sums = tuple[int, np.float32, np.float32, int]
 
 
-def measure_vitals(planes: Float32, ceiling: float) -> Vitals:
+def measure_vitals(pixels: Array, planes: Float32, ceiling: float) -> Vitals:
+    """`planes` are made from `pixels`."""
     count, total, squares, saturated, steps = _sums(planes, np.float32(0.985 * ceiling))
     count = max(count, 1)
     detail = max(float(steps[1] - steps[0]), 0.0) / count
     return Vitals(
-        fingerprint=int(_fingerprint(planes.reshape(-1).view(np.uint32))) >> 1,
+        fingerprint=xxhash.xxh3_64_intdigest(np.ascontiguousarray(pixels).data) >> 1,
         brightness=total / count,
         contrast=(squares / count) ** 0.5,
         saturated_share=saturated / count,
         sharpness=detail**0.5 / ((total / count) ** 2 + squares / count + 1e-30) ** 0.5,
     )
-
-
-@kernel
-def _fingerprint(bits: Array) -> np.uint64:
-    first = second = np.uint32(0)
-    for i in range(bits.size):
-        mixed = np.uint32((bits[i] ^ (bits[i] >> np.uint32(15))) + np.uint32(i))
-        mixed = np.uint32(mixed * np.uint32(0x9E3779B1))
-        first = np.uint32(first + (mixed ^ (mixed >> np.uint32(13))))
-        second = np.uint32(second ^ mixed)
-    return np.uint64(first) << np.uint64(32) | np.uint64(second)
 
 
 @borrowing

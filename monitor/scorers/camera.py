@@ -66,8 +66,9 @@ def look_at(
     image: Image, preparer: Preparer, shape: tuple[int, ...]
 ) -> tuple[Vitals, Prepared | None]:
     """A frame's vitals and, unless it cannot be aligned, its prepared planes."""
-    planes = binned_planes(pixels_of(image, shape), preparer.geometry.binning)
-    vitals = measure_vitals(planes, preparer.ceiling)
+    pixels = pixels_of(image, shape)
+    planes = binned_planes(pixels, preparer.geometry.binning)
+    vitals = measure_vitals(pixels, planes, preparer.ceiling)
     try:
         return vitals, preparer.prepare(planes)
     except AlignmentError:

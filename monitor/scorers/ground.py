@@ -169,7 +169,7 @@ class GroundScorer:
         probability = result.sites.probability[0]
         cells = ground_cells(probability, scores[0])
         change_map = GroundMap(probability, self.layout, image.grid)
-        vitals = measure_vitals(look.sample[:, 0], np.inf)
+        vitals = measure_vitals(look.sample, look.sample[:, 0], np.inf)
         return replace(
             analysis,
             observation=replace(analysis.observation, vitals=vitals, places=None, ground=cells),

@@ -10,7 +10,7 @@ from monitor.analysis import Analysis
 from monitor.errors import UserError
 from monitor.images import Image
 from monitor.observation import Observation, Vitals
-from monitor.prepare.embedding import Embedding, learn_embedding
+from monitor.prepare.embedding import COMPONENTS, Embedding, learn_embedding
 from monitor.prepare.pixels import ignored_pixels, pixels_of
 from monitor.scorers.camera import camera_moved, look_at
 from monitor.scorers.lesson import Learned, Lesson
@@ -28,7 +28,8 @@ from srpm.reference import Reference
 
 FEATURE_STRIDE = 8
 LONGEST_SIDE = 640  # Of what the network sees. Larger frames are binned.
-PLAIN = Options(align=False, correct_light=False, texture=False, binning=1)
+# Principal components are in no order of likeness, so all of them predict each.
+PLAIN = Options(align=False, correct_light=False, texture=False, binning=1, band=COMPONENTS)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """From the model's result to the numbers that users and charts see."""
 
+import math
+
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from monitor.analysis import Analysis, ChangedRegion
 from monitor.observation import Observation, Reading, Vitals
 from monitor.settings import AnalysisSettings, Box
-from srpm.arrays import Float32
+from srpm.evidence.maps import bounds
 from srpm.evidence.weighing import Window
+from srpm.kernels.components import components
 from srpm.published.comparison import PSI_STAR
 from srpm.result import Result
 
@@ -82,33 +83,23 @@ def _changed_regions(result: Result, size: tuple[int, ...]) -> list[ChangedRegio
     """The largest first. A volume's boxes are seen from above, and its areas are in voxels."""
     outline, probability = result.weighing.outline, result.sites.probability
     changed = probability > 0.5
-    if outline is None or not changed.any():
+    if outline is None or not (box := bounds(changed)):
         return []
-    bounds = tuple(_span(changed.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
-    part, scores = changed[bounds], outline.scores[bounds]
-    if len(part) == 1:
-        labels = ndimage.label(part[0], np.ones((3, 3)))[0][None]
-    else:
-        labels = ndimage.label(part)[0]
-    counts, windows = np.bincount(labels[part])[1:], ndimage.find_objects(labels)
-    pixels_per_site = np.prod(size) / probability.size
-    regions = []
-    for index in np.argsort(-counts, kind="stable")[:MOST_REGIONS]:
-        _, rows, columns = window = windows[index]
-        down = np.array([rows.start, rows.stop]) + bounds[1].start
-        across = np.array([columns.start, columns.stop]) + bounds[2].start
-        strength = float(scores[window].max(where=labels[window] == index + 1, initial=0))
-        box = _box_in_frame(result, down, across, size)
-        regions.append(ChangedRegion(box, round(counts[index] * pixels_per_site), strength))
-    return regions
+    counts, edges, strengths = components(changed[box].copy(), outline.scores[box].copy())
+    edges += [box[1].start, box[1].start, box[2].start, box[2].start]
+    pixels_per_site = math.prod(size) / probability.size
+    return [
+        ChangedRegion(
+            _box_in_frame(result, edges[index].tolist(), size),
+            round(counts[index] * pixels_per_site),
+            float(strengths[index]),
+        )
+        for index in np.argsort(-counts, kind="stable")[:MOST_REGIONS]
+    ]
 
 
-def _span(present: ArrayLike) -> slice:
-    found = np.flatnonzero(present)
-    return slice(found[0], found[-1] + 1)
-
-
-def _box_in_frame(result: Result, down: Float32, across: Float32, size: tuple[int, ...]) -> Box:
+def _box_in_frame(result: Result, edges: list[int], size: tuple[int, ...]) -> Box:
+    down, across = edges[:2], edges[2:]
     rows, columns = result.sites.probability.shape[1:]
     (turn, shift), middle, (height, width) = (
         result.sites.motion,

@@ -20,9 +20,8 @@ from srpm.evidence.scales import (
     Pyramid,
     Unrest,
     ViewModel,
-    WindowModel,
-    bounded_residuals,
     bulk_energy,
+    pooled_residuals,
 )
 from srpm.evidence.site_model import Moments, SiteModel
 from srpm.evidence.tails import fit_tails
@@ -41,7 +40,7 @@ ENERGY_SAMPLES = 200_000
 class _ViewFit:
     """The moments of one view, from which a model of any blocks can be made."""
 
-    def __init__(self, view: View, typical: Float32, floor: Array, blocks: int) -> None:
+    def __init__(self, view: View, typical: Float32, floor: Array, blocks: int, band: int) -> None:
         features = view.look(typical)
         self.view, self.pyramid, self.cap = view, Pyramid(features.shape[1:]), np.inf
         self.unrest = Unrest()
@@ -49,9 +48,11 @@ class _ViewFit:
         self.floor = np.resize(floor, len(features)) if features is typical else floor.mean() / 2
         centre = features.reshape(len(features), -1)
         usual = np.nan_to_num(centre).mean(axis=1, keepdims=True)
-        self.sites = Moments(np.where(np.isnan(centre), usual, centre), [self.pyramid.grid], blocks)
+        centre = np.where(np.isnan(centre), usual, centre)
+        self.sites = Moments(centre, [self.pyramid.grid], blocks, band)
+        cells, grids = self.pyramid.ends[-1], self.pyramid.grids
         self.signed, self.energy = (
-            Moments(np.zeros((rows, self.pyramid.ends[-1]), np.float32), self.pyramid.grids, blocks)
+            Moments(np.zeros((rows, cells), np.float32), grids, blocks, band)
             for rows in (len(features), 1)
         )
 
@@ -66,8 +67,8 @@ class _ViewFit:
         cells = np.diff(self.pyramid.ends, prepend=0)
         dimensions = 2 + (self.pyramid.grid[0] > 1)
         floor = np.repeat((3 * 2.0 ** np.arange(1, len(cells) + 1)) ** (-dimensions / 2) / 3, cells)
-        windows = WindowModel(self.signed.model(blocks, floor), self.energy.model(blocks, floor))
-        return ViewModel(self.pyramid, self.site_model(blocks), self.cap, self.unrest, windows)
+        windows = self.signed.model(blocks, floor), self.energy.model(blocks, floor)
+        return ViewModel(self.pyramid, self.site_model(blocks), self.cap, self.unrest, *windows)
 
 
 @dataclass(frozen=True)
@@ -86,12 +87,12 @@ class Passes:
 
 class Calibration:
     def __init__(
-        self, passes: Passes, views: Sequence[View], typical: Float32, floor: Array
+        self, passes: Passes, views: Sequence[View], typical: Float32, floor: Array, band: int
     ) -> None:
         self._passes = passes
         count = min(BLOCKS, len(passes.frames))
         self.blocks = [part.tolist() for part in np.array_split(range(len(passes.frames)), count)]
-        self._fits = [_ViewFit(view, typical, floor, count) for view in views]
+        self._fits = [_ViewFit(view, typical, floor, count, band) for view in views]
         self._learn_sites()
         self._learn_restraints()
         self._energies = self._learn_windows()
@@ -167,8 +168,8 @@ class Calibration:
         """For each view, the sites' energies and the windows' means."""
         pooled = []
         for fit, sites, features in zip(self._fits, models, self._look(planes), strict=True):
-            residuals = bounded_residuals(features, sites, fit.cap, fit.unrest)
-            pooled.append((residuals[-1].ravel(), fit.pyramid.pool(residuals)[1]))
+            found = pooled_residuals(features, fit.pyramid, sites, fit.cap, fit.unrest)
+            pooled.append((found.energy.ravel(), found.windows))
         return pooled
 
     def _learn_windows(self) -> list[float]:

@@ -5,10 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from srpm.arrays import Float32
-from srpm.evidence.scales import Measurement, ViewModel, to_distances
+from srpm.arrays import Array, Float32
+from srpm.evidence.maps import highest
+from srpm.evidence.scales import ENERGY, SIGNED, Measurement, ViewModel
 from srpm.evidence.tails import Tails
 from srpm.evidence.views import View
+from srpm.kernels.elementary import log
+from srpm.kernels.jit import kernel
+from srpm.kernels.lanes import LANES, maximum, root
+from srpm.kernels.runs import read, read_ahead, write
 
 
 @dataclass(frozen=True)
@@ -22,14 +27,6 @@ class CalibratedView:
         found = self.model.measure(self.view.look(planes))
         return Sight(self, found, self.tails.scores(found.peaks))
 
-    @cached_property
-    def score_lines(self) -> tuple[Float32, Float32]:
-        """For every window, the score at distance 0 and its rise for each unit of distance."""
-        at_zero = self.tails.scores(np.zeros_like(self.tails.quartile))
-        slope = self.tails.scores(np.ones_like(at_zero)) - at_zero
-        cells = np.diff(self.model.pyramid.ends, prepend=0)
-        return np.repeat(at_zero, cells, axis=1), np.repeat(slope, cells, axis=1)
-
 
 @dataclass(frozen=True)
 class Sight:
@@ -40,24 +37,36 @@ class Sight:
     @cached_property
     def amplitude(self) -> Float32:
         """The logarithm of each site's residual over a high one."""
-        scaled: Float32 = self.found.residuals[-1] * np.float32(1 / self.calibrated.high_energy)
-        scaled += np.float32(0.01)
-        np.log(scaled, out=scaled)
-        scaled *= np.float32(0.5)
-        return scaled
+        return _log_amplitude(self.found.energy, self.calibrated.high_energy)
 
     @cached_property
-    def _distances(self) -> Float32:
-        return to_distances(np.fmax(self.found.squares, np.float32(0)))
+    def scores(self) -> Float32:
+        """Every window's, with the levels end to end: the higher of its two kinds."""
+        return _scores(self.found.squares, self.found.pyramid.ends, self.calibrated.tails.lines)
 
-    @cached_property
-    def distances(self) -> list[Float32]:
-        """For each level, (kinds, *grid)."""
-        return self.found.pyramid.levels(self._distances)
+    def highest_scores(self, levels: int | None = None) -> Float32:
+        """At half size, over the finest `levels` or all."""
+        return highest(self.scores, self.found.pyramid.shapes[:levels])
 
-    @cached_property
-    def scores(self) -> list[Float32]:
-        """For each level, every window's score: the higher of its two kinds."""
-        at_zero, slope = self.calibrated.score_lines
-        scores = np.maximum(*(at_zero + slope * self._distances))
-        return [level[0] for level in self.found.pyramid.levels(scores[None])]
+
+@kernel
+def _log_amplitude(energy: Float32, high: float) -> Float32:
+    amplitude = np.empty_like(energy)
+    for at in range(0, energy.size, LANES):
+        relative = read_ahead(energy, at, energy.size - at) * (1 / high) + 0.01
+        write(amplitude, at, energy.size - at, 0.5 * log(relative))
+    return amplitude
+
+
+@kernel
+def _scores(squares: Float32, ends: Array, lines: Float32) -> Float32:
+    scores, start = np.empty(ends[-1], np.float32), 0
+    for level, end in enumerate(ends):
+        for at in range(start, end, LANES):
+            signed = root(read(squares[SIGNED], at, end - at))
+            energy = maximum(read(squares[ENERGY], at, end - at), 0.0)
+            signed = lines[SIGNED, level, 0] + lines[SIGNED, level, 1] * signed
+            energy = lines[ENERGY, level, 0] + lines[ENERGY, level, 1] * energy
+            write(scores, at, end - at, maximum(signed, energy))
+        start = end
+    return scores

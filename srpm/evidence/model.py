@@ -8,6 +8,7 @@ import numpy as np
 
 from srpm.arrays import Float32
 from srpm.evidence.calibrated import CalibratedView, Sight
+from srpm.evidence.maps import level_of
 from srpm.evidence.outline import Gates, outline
 from srpm.evidence.scales import Measurement
 from srpm.evidence.tails import reported
@@ -27,7 +28,7 @@ class BaselineEvidence:
         sights = [view.see(planes) for view in self.views]
         peak, own = _peak(sights), sights[0].found
         opened = outline(sights, self.gates) if peak.score > self.gates.opening else None
-        return Weighing(peak, opened, own.residuals[-1], _places(own), partial(_peak_in, sights))
+        return Weighing(peak, opened, own.energy, _places(own), partial(_peak_in, sights))
 
 
 def _peak(sights: list[Sight]) -> Peak:
@@ -43,7 +44,9 @@ def _peak_in(sights: list[Sight], window: Window) -> Peak:
     """Over the windows whose middle cell lies inside, and the finest that touch it."""
     best, where = -np.inf, None
     for sight in sights:
-        for level, scores in enumerate(sight.scores):
+        grids = sight.found.pyramid.shapes
+        for level in range(len(grids)):
+            scores = level_of(sight.scores, grids, level)
             size = scores.shape[1:]
             first, last = (ceil, floor) if level else (floor, ceil)
             top, left = (
@@ -56,7 +59,7 @@ def _peak_in(sights: list[Sight], window: Window) -> Peak:
             if part.size and (score := part.max()) > best:
                 best, where = score, (part, (top, left), size)
     assert where is not None
-    return Peak(float(reported(np.asarray(best))), _place(*where))
+    return Peak(float(reported(best)), _place(*where))
 
 
 def _place(part: Float32, corner: tuple[int, int], size: tuple[int, ...]) -> tuple[float, float]:

@@ -12,22 +12,27 @@ Amplitudes are logarithms, relative to what 1 in-control site in 100 exceeds.
 """
 
 from dataclasses import dataclass
+from functools import reduce
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 
 from srpm.arrays import Bools, Float32
 from srpm.evidence.calibrated import Sight
-from srpm.evidence.maps import halved, highest, resized
+from srpm.evidence.faint import HALF, OUTSIDE, faint
+from srpm.evidence.maps import bounds, halved, halved_by_most, resized, widened
+from srpm.evidence.scales import SIGNED
 from srpm.evidence.tails import reported
 from srpm.evidence.weighing import Outline
-from srpm.kernels.neighbourhood import blur, dilate, erode
+from srpm.kernels.jit import kernel
+from srpm.kernels.neighbourhood import blur, close, dilate
+from srpm.lattice import Grid
 
 # A site whose log odds are below the second is settled without the sampler.
 ODDS_PER_MARGIN, SETTLED, MOST_ODDS = np.float32(16), np.float32(-4), np.float32(8)
-RAISED, STRONG = np.log(np.array([0.4, 1.5], np.float32))
-HALF = np.float32(0.5)  # A blurred edge lies where it reaches this share of its height.
-OUTSIDE = np.float32(-1)
+RAISED, STRONG, LOG_HALF = np.log(np.array([0.4, 1.5, HALF], np.float32))
+OPEN = SETTLED / ODDS_PER_MARGIN  # Lower margins are all alike, and need not be worked out.
 
 
 class Vote(NamedTuple):
@@ -63,81 +68,97 @@ def outline(sights: list[Sight], gates: Gates) -> Outline:
     """The first sight is of the frame's own channels. Much of the work is at half size."""
     own = sights[0]
     grid, half = own.found.pyramid.grid, own.found.pyramid.grids[0]
-    scores = np.maximum.reduce([resized(highest(sight.scores), half) for sight in sights])
+    scores = reduce(np.maximum, [resized(sight.highest_scores(), half) for sight in sights])
     gate = 4 * (scores - np.float32(gates.opening))
     certain = np.float32(gates.certain)
     amplitudes = [resized(sight.amplitude, half) for sight in sights]
-    fine = _broad(own.amplitude, amplitudes[0], CHANNEL_VOTE)
+    fine = _broad_where_high(own.amplitude, amplitudes[0], CHANNEL_VOTE)
     np.minimum(fine, resized(gate, grid), out=fine)
 
     # Texture reaches past an edge, so it counts only where the channels are raised too.
     level = blur(amplitudes[0], 1)
-    either = np.maximum.reduce(amplitudes)
-    coarse = _broad(either, either, WIDE_VOTE)
+    either = reduce(np.maximum, amplitudes)
+    coarse = _broad(either, _needed(either, half, WIDE_VOTE), WIDE_VOTE)
     for amplitude in amplitudes[1:]:
-        coarse = np.maximum(coarse, _broad(amplitude, amplitude, TEXTURE_VOTE))
+        coarse = np.maximum(coarse, _broad_where_high(amplitude, amplitude, TEXTURE_VOTE))
     coarse = np.minimum(np.minimum(coarse, gate), level - RAISED)
 
-    alone = dilate(halved(fine), 5) <= 0
+    alone = dilate((halved(fine) > 0).view(np.uint8), 5) == 0
     for sight in sights:
         if sight.amplitude.shape == grid:
-            fine = _with_sharp(fine, sight, alone, certain)
+            _add_sharp(fine, sight, alone, certain)
 
-    found = np.maximum(_halved_by_most(fine), coarse)
-    strong = np.minimum(found, dilate(level, 1) - STRONG)
-    coarse = np.maximum(coarse, _faint(own, 0, strong, certain))
-    if max(found.max(), coarse.max()) <= 0:
+    found = (halved_by_most(fine) > 0) | (coarse > 0)
+    strong = found & dilate((level > STRONG).view(np.uint8), 1).view(bool)
+    coarse = np.maximum(coarse, faint(own, SIGNED, strong, certain))
+    if not found.any() and coarse.max() <= 0:
         # Whatever raised the score is to be shown, though only texture or energy saw it.
         best = max(sights, key=lambda sight: sight.peak_scores.max())
         kind = int(best.peak_scores.max(axis=1).argmax())
-        coarse = resized(_faint(best, kind, np.zeros_like(best.scores[0]), certain), half)
+        nothing = np.zeros(best.found.pyramid.grids[0], bool)
+        coarse = resized(faint(best, kind, nothing, certain), half)
 
-    odds = np.minimum(ODDS_PER_MARGIN * np.maximum(fine, resized(coarse, grid)), MOST_ODDS)
-    odds = np.where(odds < SETTLED, np.float32(-np.inf), odds)
-    odds[own.found.residuals[-1] == 0] = np.nan
-    return Outline(odds, resized(reported(scores), grid))
-
-
-def _halved_by_most(values: Float32) -> Float32:
-    return np.ascontiguousarray(dilate(values, 1)[::2, ::2, ::2])
+    _to_log_odds(fine.ravel(), resized(coarse, grid).ravel(), own.found.energy.ravel())
+    _report(scores.ravel())
+    return Outline(fine, resized(scores, grid))
 
 
-def _broad(amplitude: Float32, at_half_size: Float32, vote: Vote) -> Float32:
+def _needed(at_half_size: Float32, grid: Grid, vote: Vote) -> Float32:
     """A cell must pass the noise and half of the change nearby, which leaves out its halo."""
     change = blur(dilate(blur(halved(at_half_size), 2), 3), 1)
-    needed = np.maximum(change + np.log(HALF), np.log(np.float32(vote.least)))
-    needed += change > np.log(vote.most)
-    if vote.fill:
-        amplitude = erode(dilate(amplitude, vote.fill), vote.fill + vote.trim)
-    votes = amplitude - resized(needed, amplitude.shape)
-    return blur(np.clip(votes, -1, 0.5, out=votes), vote.reach) - np.float32(vote.majority)
+    needed = np.maximum(change + LOG_HALF, log(vote.least))
+    needed += change > log(vote.most)
+    return resized(needed, grid)
 
 
-def _with_sharp(margin: Float32, sight: Sight, allowed: Bools, certain: np.float32) -> Float32:
-    support = 4 * (highest(sight.scores[:2]) - certain)
-    support = np.where(allowed, support, OUTSIDE)
+def _broad(amplitude: Float32, needed: Float32, vote: Vote) -> Float32:
+    votes = close(amplitude, vote.fill, vote.trim)
+    _to_votes(votes.ravel(), needed.ravel(), np.float32(vote.majority))
+    return blur(votes, vote.reach)
+
+
+def _broad_where_high(amplitude: Float32, at_half_size: Float32, vote: Vote) -> Float32:
+    """`_broad`, worked out only near the cells whose vote could open a site."""
+    margins = np.full_like(amplitude, OUTSIDE)
+    high = amplitude > log(vote.least) + vote.majority + OPEN
+    if box := bounds(close(high, vote.fill, vote.trim)):
+        swayed = widened(box, 2 * vote.reach)
+        read = widened(swayed, 2 * vote.reach + 2 * vote.fill + vote.trim)
+        needed = _needed(at_half_size, amplitude.shape, vote)
+        needed[read] = _broad(amplitude[read], needed[read], vote)
+        margins[swayed] = needed[swayed]
+    return margins
+
+
+def _add_sharp(margins: Float32, sight: Sight, allowed: Bools, certain: np.float32) -> None:
+    support = np.where(allowed, 4 * (sight.highest_scores(2) - certain), OUTSIDE)
     if support.max() <= 0:
-        return margin
-    needed = np.maximum(dilate(sight.amplitude, 2) + np.log(HALF), STRONG)
-    sharp: Float32 = np.minimum(sight.amplitude - needed, resized(support, margin.shape))
-    return np.maximum(margin, sharp)
+        return
+    support = resized(support, margins.shape)
+    if box := bounds(support > OPEN):
+        box = widened(box, 2)
+        amplitude = sight.amplitude[box]
+        needed = np.maximum(dilate(amplitude, 2) + LOG_HALF, STRONG)
+        np.maximum(margins[box], np.minimum(amplitude - needed, support[box]), out=margins[box])
 
 
-def _faint(sight: Sight, kind: int, explained: Float32, certain: np.float32) -> Float32:
-    """A window near an `explained` site, or near a finer window that scores more, overhangs it."""
-    tails = sight.calibrated.tails
-    rival = np.where(explained > 0, np.float32(np.inf), np.float32(0))
-    margins = []
-    for level, distances in enumerate(each[kind] for each in sight.distances):
-        rival = _halved_by_most(rival) if level else rival
-        margins.append(np.full_like(distances, OUTSIDE))
-        if sight.peak_scores[kind, level] <= certain:
-            continue
-        scores, rivals = tails.scores(distances, (kind, level)), dilate(rival, 2)
-        if np.any(scores > np.maximum(rivals, certain)):
-            peak = dilate(distances, 2)
-            best = tails.scores(peak, (kind, level))
-            inside = np.minimum(distances / (peak + np.float32(1e-6)) - HALF, best - certain)
-            np.copyto(margins[-1], 2 * inside, where=best > rivals)
-            rival = np.maximum(rival, scores)
-    return highest(margins)
+@kernel
+def _to_votes(amplitude: Float32, needed: Float32, majority: np.float32) -> None:
+    for i in range(amplitude.size):
+        amplitude[i] = (
+            min(max(amplitude[i] - needed[i], np.float32(-1)), np.float32(0.5)) - majority
+        )
+
+
+@kernel
+def _to_log_odds(fine: Float32, coarse: Float32, energy: Float32) -> None:
+    for i in range(fine.size):
+        odds = min(ODDS_PER_MARGIN * max(fine[i], coarse[i]), MOST_ODDS)
+        odds = odds if odds >= SETTLED else np.float32(-np.inf)
+        fine[i] = odds if energy[i] > 0 else np.float32(np.nan)
+
+
+@kernel
+def _report(scores: Float32) -> None:
+    for i in range(scores.size):
+        scores[i] = reported(scores[i])

@@ -8,15 +8,18 @@ finds what is faint and coherent, and one of the energy, which finds what is spa
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.evidence.site_model import Grid, SiteModel, split
-from srpm.kernels.pooling import bound_residuals, level_maxima, pool
+from srpm.evidence.site_model import SiteModel, sample_sites
+from srpm.kernels.pooling import level_maxima, pool
 from srpm.kernels.quantile import rough_quantile
-from srpm.kernels.whiten import CHUNK, whiten
+from srpm.kernels.whiten import halved_residuals, window_squares
+from srpm.lattice import Grid
 
+SIGNED, ENERGY = 0, 1  # The kinds of distance.
 COARSEST_CELLS = 10
 # How far past its typical length a residual may reach in a signed mean.
 RESIDUAL_MARGIN = 2.5
@@ -41,16 +44,14 @@ class Pyramid:
     def ends(self) -> Array:
         return np.cumsum([math.prod(grid) for grid in self.grids])
 
-    def pool(self, residuals: Float32) -> tuple[Float32, Float32]:
-        return pool(residuals, len(self.grids), int(self.ends[-1]))
+    @cached_property
+    def shapes(self) -> Array:
+        return np.array(self.grids)
 
     def level(self, values: Float32, level: int) -> Float32:
         """A view (channels, *grid) of one level of (channels, windows)."""
         start = self.ends[level - 1] if level else 0
         return values[:, start : self.ends[level]].reshape(len(values), *self.grids[level])
-
-    def levels(self, values: Float32) -> list[Float32]:
-        return split(values, self.grids)
 
 
 @dataclass(frozen=True)
@@ -64,64 +65,46 @@ class Unrest:
     usual: float = 1.0
     most: float = 1.0
 
-    def of(self, squares: Float32, channels: int) -> float:
+    def of(self, features: Float32, sites: SiteModel) -> float:
         if self.most == 1:
             return 1.0
-        return min(max(bulk_energy(squares) / channels / self.usual, 1.0), self.most)
+        energy = bulk_energy(sites.sampled_squares(features)) / len(features)
+        return min(max(energy / self.usual, 1.0), self.most)
 
 
 def bulk_energy(energy: Float32) -> float:
-    return rough_quantile(energy[:: energy.size // 1000 | 1].copy(), BULK)
+    return rough_quantile(sample_sites(energy), BULK)
 
 
-def bounded_residuals(
-    features: Float32, sites: SiteModel, cap: float, unrest: Unrest = Unrest()
-) -> Float32:
-    """(channels + 1, *grid): whitened and bounded residuals, then energy. Zero where invalid."""
-    channels = len(features)
-    residuals = np.empty((channels + 1, sites.mean.shape[1]), np.float32)
-    squares = whiten(features.reshape(channels, -1), sites.mean, sites.factor, residuals[:-1])
-    reach = channels**0.5 + RESIDUAL_MARGIN
-    bound_residuals(residuals, squares, reach, cap, unrest.of(squares, channels))
-    return residuals.reshape(channels + 1, *features.shape[1:])
+class Residuals(NamedTuple):
+    """Whitened and bounded, and zero where invalid. Energy is their mean square over channels."""
+
+    energy: Float32  # Of each site.
+    cells: Float32  # (channels + 1, windows), with energy last.
+    windows: Float32  # Their means over three cells a side.
 
 
-@dataclass(frozen=True)
-class WindowModel:
-    """The in-control distribution of every window's signed mean and energy."""
-
-    signed: SiteModel
-    energy: SiteModel
-
-    def squares(self, windows: Float32) -> Float32:
-        """(2, windows): the signed mean's squared distance, and the standardised energy."""
-        squares = np.empty((2, windows.shape[1]), np.float32)
-        scratch = np.empty((len(windows) - 1, CHUNK), np.float32)
-        squares[0] = whiten(windows[:-1], self.signed.mean, self.signed.factor, scratch)
-        np.subtract(windows[-1], self.energy.mean[0], out=squares[1])
-        squares[1] *= self.energy.factor[0]
-        return squares
+def pooled_residuals(
+    features: Float32, pyramid: Pyramid, sites: SiteModel, cap: float, unrest: Unrest
+) -> Residuals:
+    limits = len(features) ** 0.5 + RESIDUAL_MARGIN, cap, unrest.of(features, sites)
+    cells = np.empty((len(features) + 1, pyramid.ends[-1]), np.float32)
+    energy = halved_residuals(features, sites.gaussians, limits, cells)
+    return Residuals(energy, cells, pool(cells, pyramid.grids[0]))
 
 
-def to_distances(squares: Float32) -> Float32:
-    """In place. Energy stays a square, on which scale its largest value has an exponential tail."""
-    np.sqrt(squares[0], out=squares[0])
-    return squares
+def distances_of(squares: Float32, kind: int) -> Float32:
+    """Energy stays a square, on which scale its largest value has an exponential tail."""
+    return np.sqrt(squares) if kind == SIGNED else np.fmax(squares, np.float32(0))
 
 
 @dataclass(frozen=True)
 class Measurement:
     pyramid: Pyramid
-    residuals: Float32
+    energy: Float32
     cells: Float32
     squares: Float32
-
-    @cached_property
-    def peaks(self) -> Float32:
-        """(2, levels): the largest distance of each kind at each scale."""
-        return to_distances(
-            np.array([level_maxima(each, self.pyramid.ends) for each in self.squares])
-        )
+    peaks: Float32  # (2, levels): the largest distance of each kind at each scale.
 
 
 @dataclass(frozen=True)
@@ -130,9 +113,13 @@ class ViewModel:
     sites: SiteModel
     cap: float  # On a site's energy, so that under heavy-tailed noise no pixel overrules the rest.
     unrest: Unrest
-    windows: WindowModel
+    signed: SiteModel  # Of each window's signed mean.
+    energy: SiteModel  # Of each window's energy.
 
     def measure(self, features: Float32) -> Measurement:
-        residuals = bounded_residuals(features, self.sites, self.cap, self.unrest)
-        cells, windows = self.pyramid.pool(residuals)
-        return Measurement(self.pyramid, residuals, cells, self.windows.squares(windows))
+        pyramid = self.pyramid
+        found = pooled_residuals(features, pyramid, self.sites, self.cap, self.unrest)
+        squares = window_squares(found.windows, self.signed.gaussians, self.energy.gaussians)
+        peaks = level_maxima(squares, pyramid.ends)
+        peaks[SIGNED] = distances_of(peaks[SIGNED], SIGNED)
+        return Measurement(pyramid, found.energy, found.cells, squares, peaks)

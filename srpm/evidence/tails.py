@@ -1,10 +1,12 @@
 """One scale for all distances, set by their largest values on held-out frames."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from srpm.arrays import Array, Bools, Float32
+from srpm.kernels.jit import jitable
 
 # A score is 1 at a distance's upper quartile and rises by this for each mean excess above it. Under
 # Gaussian noise that makes it proportional to the distance.
@@ -24,14 +26,20 @@ class Tails:
     quartile: Float32
     excess: Float32
 
-    def scores(self, distances: Array, at: tuple[int, int] | slice = slice(None)) -> Float32:
-        scores: Float32 = 1 + np.float32(STEP) * (distances - self.quartile[at]) / self.excess[at]
-        return scores
+    @cached_property
+    def lines(self) -> Float32:
+        """(2, levels, 2): the score at distance 0, and its rise for each unit of distance."""
+        slope = np.float32(STEP) / self.excess
+        return np.stack([1 - slope * self.quartile, slope], axis=-1)
+
+    def scores(self, peaks: Float32) -> Float32:
+        return self.lines[..., 0] + self.lines[..., 1] * peaks
 
 
-def reported(scores: Float32) -> Float32:
+@jitable
+def reported(score: float) -> float:
     """Far above any limit, energy's score is brought back in proportion to contrast."""
-    return np.where(scores < FAR, scores, np.sqrt(FAR * np.abs(scores)))
+    return score if score < FAR else np.sqrt(FAR * score)
 
 
 def _upper_quartile(peaks: Array) -> Array:

@@ -7,8 +7,7 @@ import numpy as np
 from srpm.arrays import Float32
 from srpm.evidence.grain import Grain
 from srpm.kernels.jit import kernel
-from srpm.kernels.pyramid import halve
-from srpm.prepare.planes import grey
+from srpm.prepare.planes import halved_grey
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Gradients:
     """
 
     def look(self, planes: Float32) -> Float32:
-        return _sobel(grey(halve(planes)[:, 0]))
+        return _sobel(halved_grey(planes[:, 0]))
 
 
 View = Channels | Gradients | Grain

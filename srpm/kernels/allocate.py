@@ -9,7 +9,16 @@ from srpm.arrays import Array, Float32, Float64
 from srpm.kernels.conjugate import draw_gaussian, observe
 from srpm.kernels.elementary import exp
 from srpm.kernels.jit import borrowing, inline, kernel
-from srpm.kernels.lanes import LANES, Lanes, fill, less_bits, load, maximum, store, where_less
+from srpm.kernels.lanes import (
+    Lanes,
+    fill,
+    filled_bits,
+    less_bits,
+    load,
+    maximum,
+    store,
+    where_less,
+)
 from srpm.kernels.random import gamma
 from srpm.mixture import NO_CLUSTER, Mixture, Points
 
@@ -84,12 +93,6 @@ def _count_point(
 @inline
 def lowest_bit(bits: np.uint64) -> int:
     return int(np.int64(trailing_zeros(bits)))
-
-
-@inline
-def filled_bits(count: int) -> np.uint64:
-    """The mask of the first `count` lanes, from 1 to LANES."""
-    return ~np.uint64(0) >> np.uint64(LANES - count)
 
 
 @kernel

@@ -29,3 +29,8 @@ def log(positive: Lanes) -> Lanes:
     square = ratio * ratio
     series = ((square * (2 / 7) + 2 / 5) * square + 2 / 3) * square + 2.0
     return series * ratio + whole * LOG_TWO
+
+
+@inline
+def chance_of(log_odds: Lanes) -> Lanes:
+    return 1.0 / (1.0 + exp(0.0 - log_odds))

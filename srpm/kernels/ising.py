@@ -1,77 +1,119 @@
-"""Exact draws from an Ising model on a graph, by monotone coupling from the past.
+"""Exact draws from an Ising model on a lattice, by monotone coupling from the past.
 
-Site i is 1 with log odds `field[i] + pull × (neighbours that are 1)`. Sites come in blocks of
-LANES. `neighbours` is (sites, 4 or more); a missing neighbour is the index one past the last site.
-The upper and lower chains share a byte for each site, so one sum counts both chains' neighbours.
+Site i is 1 with log odds `field[i] + pull × (neighbours that are 1)`. A state has a word for each
+patch, so the sites of one colour in a patch count their neighbours and change all at once. Only
+the listed patches take part, and `field` has a row for each. Everywhere else the state is 0.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.elementary import log
-from srpm.kernels.jit import borrowing, kernel
-from srpm.kernels.lanes import LANES, floor, load, maximum, minimum, store
+from srpm.kernels.elementary import chance_of
+from srpm.kernels.jit import borrowing, inline, kernel
+from srpm.kernels.lanes import LANES, Lanes, aligned_rows, less_bits, load, store, where_bits
 from srpm.kernels.random import random_bits, uniform_lanes
+from srpm.lattice import FIRST_FACE, LANE_STEP, LAST_FACE, PATCH_STEP, SPAN
 
-UPPER, LOWER = 0x01, 0x10
-BOTH = UPPER | LOWER
-# A count of neighbours plus 8 less the count needed must fit in half a byte.
-MOST_NEIGHBOURS = 7
+UPPER, LOWER = 0, 1
+MOST_NEIGHBOURS = 6
+
+Count = tuple[int, int, int]  # For each site, as binary digits: the ones, twos and fours.
+
+
+class Graph(NamedTuple):
+    """`axes` and `black` are the lattice's. Only the `opened` bits of a patch can be 1."""
+
+    axes: Array
+    black: int
+    patches: Array
+    opened: Array
+    pull: float
+
+
+@inline
+def _either(choice: int, unset: int, is_set: int) -> int:
+    return unset ^ (choice & (unset ^ is_set))
 
 
 @borrowing
-def count_neighbours(state: Array, neighbours: Array, site: np.uint64) -> int:
-    total = state[neighbours[site, 0]] + state[neighbours[site, 1]]
-    total += state[neighbours[site, 2]] + state[neighbours[site, 3]]
-    if neighbours.shape[1] > 4:
-        total += state[neighbours[site, 4]] + state[neighbours[site, 5]]
-    return int(total)
+def _count_neighbours(words: Array, patch: int, axes: Array) -> Count:
+    own, ones, twos, fours = words[np.uint64(patch)], 0, 0, 0
+    for axis in range(len(axes)):
+        step, lane_step, span = axes[axis, PATCH_STEP], axes[axis, LANE_STEP], axes[axis, SPAN]
+        earlier, later = words[np.uint64(patch - step)], words[np.uint64(patch + step)]
+        before = _either(axes[axis, FIRST_FACE], own << lane_step, earlier >> span)
+        after = _either(axes[axis, LAST_FACE], own >> lane_step, later << span)
+        carry = _either(before ^ after, before, ones)
+        ones, twos, fours = ones ^ before ^ after, twos ^ carry, fours | (twos & carry)
+    return ones, twos, fours
+
+
+@borrowing
+def neighbours_set(words: Array, patch: int, axes: Array) -> Lanes:
+    """For each site of a patch, how many of its neighbours have their bit set in `words`."""
+    ones, twos, fours = _count_neighbours(words, patch, axes)
+    return where_bits(ones, 1.0, 0.0) + where_bits(twos, 2.0, 0.0) + where_bits(fours, 4.0, 0.0)
 
 
 @kernel
-def run_from_past(
-    field: Float32, neighbours: Array, pull: float, key: int, horizon: int, state: Array
-) -> bool:
+def field_of(graph: Graph, valid: Array, log_odds: Float32) -> Float32:
+    """From the log odds that a site would have alone. Each `valid` neighbour is a bond."""
+    field = np.empty_like(log_odds)
+    for block, patch in enumerate(graph.patches):
+        bonds = graph.pull / 2 * neighbours_set(valid, patch, graph.axes)
+        store(field, block, where_bits(graph.opened[patch], load(log_odds, block) - bonds, -np.inf))
+    return field
+
+
+@borrowing
+def _update(graph: Graph, block: int, colour: int, rises: Array, state: Array) -> None:
+    """`rises[k]` holds the sites that become 1 if k of their neighbours are."""
+    patch = graph.patches[block]
+    for chain in range(2):
+        ones, twos, fours = _count_neighbours(state[chain], patch, graph.axes)
+        few = _either(twos, _either(ones, rises[0], rises[1]), _either(ones, rises[2], rises[3]))
+        many = _either(twos, _either(ones, rises[4], rises[5]), rises[6])
+        state[chain, patch] = _either(colour, state[chain, patch], _either(fours, few, many))
+
+
+@kernel
+def run_from_past(graph: Graph, chances: Float32, key: int, horizon: int, state: Array) -> bool:
     """Run both chains from `horizon` sweeps ago to now, and say whether they met."""
-    sites = len(neighbours)
-    for index in range(sites):
-        state[index] = UPPER
-    state[sites] = 0
-    spare = np.empty((1, LANES), np.int8)
-    per_pull = 1 / max(pull, 1e-20)
+    for patch in graph.patches:
+        state[UPPER, patch], state[LOWER, patch] = graph.opened[patch], 0
+    rises = np.zeros((len(chances), MOST_NEIGHBOURS + 1), np.int64)
     for age in range(horizon, 0, -1):
         sweep_key = random_bits(key, age)
-        for block in range(len(field)):
-            chance = uniform_lanes(sweep_key, block)
-            needed = floor((log(chance / (1.0 - chance)) - load(field, block)) * per_pull) + 1.0
-            store(spare, 0, 8.0 - minimum(maximum(needed, 0.0), MOST_NEIGHBOURS))
-            for lane in range(LANES):
-                site = np.uint64(block * LANES + lane)
-                # Bit 3 of each half is set where that chain has the neighbours it needs.
-                total = count_neighbours(state, neighbours, site) + spare[0, lane] * BOTH
-                state[site] = (total >> 3) & BOTH
+        for block in range(len(chances)):
+            uniform = uniform_lanes(sweep_key, block)
+            for count in range(chances.shape[1]):
+                rises[block, count] = less_bits(uniform, load(chances, (block, count)))
+        for colour in (graph.black, ~graph.black):
+            for block in range(len(chances)):
+                _update(graph, block, colour, rises[block], state)
     apart = 0
-    for index in range(sites):
-        apart += state[index] == UPPER
+    for patch in graph.patches:
+        apart |= state[UPPER, patch] ^ state[LOWER, patch]
     return apart == 0
 
 
 @kernel
 def couple_from_past(
-    field: Float32,
-    neighbours: Array,
-    pull: float,
-    key: int,
-    horizons: tuple[int, int],
-    state: Array,
+    graph: Graph, field: Float32, key: int, horizons: tuple[int, int], state: Array
 ) -> int:
-    """Leave a draw in `state` as 0 or BOTH, and return the horizon at which the chains met.
+    """Leave a draw in both rows of `state`, and return the horizon at which the chains met.
 
     The horizon doubles from the first of `horizons`, which does not affect the draw. Past the
-    second, the result is 0, and `state` is UPPER at the sites that are still undecided.
+    second, the result is 0, and the rows differ at the sites that are still undecided.
     """
-    horizon, limit = horizons
-    while not run_from_past(field, neighbours, pull, key, horizon, state):
+    (horizon, limit), counts = horizons, 2 * len(graph.axes) + 1
+    chances = aligned_rows(len(field) * counts).reshape(len(field), counts, LANES)
+    for block in range(len(field)):
+        for count in range(counts):
+            store(chances, (block, count), chance_of(load(field, block) + count * graph.pull))
+    while not run_from_past(graph, chances, key, horizon, state):
         if horizon >= limit:
             return 0
         horizon = min(2 * horizon, limit)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 from srpm.kernels.caching import LOCATORS
 
@@ -42,6 +43,11 @@ def borrowing(function: Function) -> Function:
         forceinline=True, _nrt=False, nogil=True, fastmath=FAST_MATH, error_model="numpy"
     )
     return cast(Function, compiler(function))
+
+
+def jitable(function: Function) -> Function:
+    """Leave a function as Python, and let kernels call it too."""
+    return cast(Function, register_jitable(function))
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -20,6 +20,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from srpm.arrays import Float32
+from srpm.kernels.jit import inline, kernel
 
 LANES = 64
 CACHE_LINE = 64
@@ -38,12 +39,16 @@ LANES_TYPE = LanesType()
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
 
 
+@kernel
+def aligned_rows(rows: int) -> Float32:
+    """Zeros of shape (rows, LANES), placed so that no vector straddles two cache lines."""
+    room = np.zeros(rows * LANES + CACHE_LINE // 4, np.float32)
+    start = -np.int64(room.ctypes.data) % CACHE_LINE // 4
+    return room[start : start + rows * LANES].reshape(rows, LANES)
+
+
 def aligned_zeros(*rows: int) -> Float32:
-    """An array of shape (*rows, LANES), placed so that no vector straddles two cache lines."""
-    size = math.prod(rows) * LANES
-    room = np.zeros(size + CACHE_LINE // 4, np.float32)
-    start = -room.ctypes.data % CACHE_LINE // 4
-    return room[start : start + size].reshape(*rows, LANES)
+    return aligned_rows(math.prod(rows)).reshape(*rows, LANES)
 
 
 def splat(builder: Any, scalar: Any, width: int = LANES) -> Any:
@@ -53,7 +58,7 @@ def splat(builder: Any, scalar: Any, width: int = LANES) -> Any:
     return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), width)(None))
 
 
-def _operation(emit: Callable[..., Any], result: Any = LANES_TYPE) -> Any:
+def operation(emit: Callable[..., Any], result: Any = LANES_TYPE) -> Any:
     """Make a numba function of `emit(builder, *vectors)`. Plain numbers fill every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -73,7 +78,7 @@ def _operation(emit: Callable[..., Any], result: Any = LANES_TYPE) -> Any:
 
 
 def _overload_arithmetic(symbols: tuple[Any, ...], instruction: str) -> None:
-    apply = _operation(
+    apply = operation(
         lambda builder, *pair: getattr(builder, instruction)(*pair, flags=["contract"])
     )
 
@@ -96,7 +101,7 @@ _overload_arithmetic((operator.truediv,), "fdiv")
 def _call(builder: Any, name: str, result: Any, vector: Any) -> Any:
     kind = ir.FunctionType(result, [FLOATS])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
-    return builder.call(function, [vector], fastmath=["nnan"])
+    return builder.call(function, [vector], fastmath=["nnan"] * (result != FLOATS))
 
 
 def _where_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
@@ -117,20 +122,21 @@ def _exponent(builder: Any, positive: Any) -> Any:
     return builder.sitofp(builder.sub(biased, INTEGERS(127)), FLOATS)
 
 
-fill = _operation(lambda _builder, number: number)
-where_less = _operation(_where_less)
+fill = operation(lambda _builder, number: number)
+where_less = operation(_where_less)
 # Both give their second argument where the first is NaN.
-minimum = _operation(lambda builder, one, other: _where_less(builder, one, other, one, other))
-maximum = _operation(lambda builder, one, other: _where_less(builder, other, one, one, other))
-floor = _operation(lambda builder, vector: _call(builder, "floor", FLOATS, vector))
+minimum = operation(lambda builder, one, other: _where_less(builder, one, other, one, other))
+maximum = operation(lambda builder, one, other: _where_less(builder, other, one, one, other))
+floor = operation(lambda builder, vector: _call(builder, "floor", FLOATS, vector))
+root = operation(lambda builder, vector: _call(builder, "sqrt", FLOATS, vector))
 # Bit i is set where lane i of the first argument is less than that of the second.
-less_bits = _operation(_less_bits, types.uint64)
-smallest = _operation(
+less_bits = operation(_less_bits, types.uint64)
+smallest = operation(
     lambda builder, vector: _call(builder, "vector.reduce.fmin", ir.FloatType(), vector),
     types.float32,
 )
-power_of_two = _operation(_power_of_two)
-binary_exponent = _operation(_exponent)
+power_of_two = operation(_power_of_two)
+binary_exponent = operation(_exponent)
 
 
 def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -176,6 +182,28 @@ def _declare_count_bits(_context: Any, bits: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.uint64), generate
+
+
+def _declare_of_bits(_context: Any, bits: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        mask = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(1), LANES))
+        return builder.select(mask, FLOATS(1.0), FLOATS(0.0))
+
+    return LANES_TYPE(types.int64), generate
+
+
+_of_bits = intrinsic(_declare_of_bits)
+
+
+@inline
+def filled_bits(count: int) -> np.uint64:
+    """The mask of the first `count` lanes, from 1 to LANES."""
+    return ~np.uint64(0) >> np.uint64(LANES - count)
+
+
+@inline
+def where_bits(bits: int, then: Lanes, otherwise: Lanes) -> Lanes:
+    return where_less(0.0, _of_bits(bits), then, otherwise)
 
 
 count_bits = intrinsic(_declare_count_bits)

@@ -15,29 +15,33 @@ from srpm.kernels.allocate import (
     squared_distance,
 )
 from srpm.kernels.conjugate import set_predictive
-from srpm.kernels.elementary import exp, log
-from srpm.kernels.ising import BOTH, LOWER, count_neighbours, couple_from_past
+from srpm.kernels.elementary import chance_of, log
+from srpm.kernels.ising import LOWER, Graph, couple_from_past, neighbours_set
 from srpm.kernels.jit import kernel
-from srpm.kernels.lanes import LANES, load, store, where_less
+from srpm.kernels.lanes import LANES, aligned_rows, count_bits, load, store, where_bits
 from srpm.kernels.partition import scatter_seeds
 from srpm.kernels.random import next_key, uniform_lanes
 from srpm.mixture import NO_CLUSTER, Mixture, Points
 from srpm.tile_priors import SPARE_CLUSTERS
 
+BURN_IN = 2
+
 
 class Frame(NamedTuple):
-    """The open sites. Open tile t has the blocks and clusters from its `first_` to the next."""
+    """A block for each patch that has an open site, in order of tile.
+
+    Open tile t has the blocks and clusters from its `first_` to the next.
+    """
 
     points: Points
     first_block: Array
     first_cluster: Array
-    neighbours: Array
-    pull: float
+    graph: Graph
     horizon_limit: int
 
 
 class Chain(NamedTuple):
-    """The sampler's state. Arrays are (blocks, LANES), but for `moving` and `horizon`.
+    """The sampler's state. Arrays are (blocks, LANES), but for `moving`, `horizon` and `rounds`.
 
     `field` holds the log odds of a move when no neighbour moves, and `fixed_field` is that less
     log m_i. `offers` holds the cluster that each site joins if it moves.
@@ -50,6 +54,7 @@ class Chain(NamedTuple):
     labels: Array
     moving: Array
     horizon: Array
+    rounds: Array
     stream: Array
 
 
@@ -82,7 +87,8 @@ def offer_predictive(frame: Frame, chain: Chain) -> None:
         for block in range(*blocks):
             chance = uniform_lanes(key, block)
             row, greatest, total = draw_candidate(scores[block - blocks[0]], stop - first, chance)
-            store(chain.offers, block, row + first)
+            opened = frame.graph.opened[frame.graph.patches[block]]
+            store(chain.offers, block, where_bits(opened, row + first, NO_CLUSTER))
             store(chain.fixed_field, block, load(chain.field, block) - greatest - log(total))
         scatter_seeds(points, chain.offers, blocks, (stop - SPARE_CLUSTERS, stop), chain.stream)
 
@@ -90,12 +96,11 @@ def offer_predictive(frame: Frame, chain: Chain) -> None:
 @kernel
 def _offer(frame: Frame, chain: Chain) -> None:
     """Put log m_i into the field, and draw the offers, given the weights and parameters."""
-    key = next_key(chain.stream)
+    key, scores = next_key(chain.stream), aligned_rows(np.diff(frame.first_cluster).max())
     for tile in range(len(frame.first_block) - 1):
         first, stop = frame.first_cluster[tile], frame.first_cluster[tile + 1]
         if first == stop:
             continue
-        scores = np.empty((stop - first, LANES), np.float32)
         for block in range(frame.first_block[tile], frame.first_block[tile + 1]):
             for cluster in range(first, stop):
                 score = log_density(frame.points, block, chain.mixture, cluster)
@@ -108,38 +113,38 @@ def _offer(frame: Frame, chain: Chain) -> None:
 @kernel
 def _settle(frame: Frame, chain: Chain, probability: Float32) -> int:
     """Withdraw the offers to sites that stay, add up the chances, and count the movers."""
-    moving, neighbours = chain.moving, frame.neighbours
-    tally = np.empty((2, LANES), np.int8)
-    movers = 0
-    for block in range(len(probability)):
-        for lane in range(LANES):
-            site = np.uint64(block * LANES + lane)
-            # Where the chains did not meet, the lower one stands in.
-            tally[0, lane] = moving[site] == BOTH
-            tally[1, lane] = count_neighbours(moving, neighbours, site) // LOWER
-            movers += tally[0, lane]
-        odds_against = exp(0.0 - load(chain.field, block) - frame.pull * load(tally, 1))
-        store(probability, block, load(probability, block) + 1.0 / (1.0 + odds_against))
-        offers = load(chain.offers, block)
-        store(chain.offers, block, where_less(0.0, load(tally, 0), offers, NO_CLUSTER))
+    # Where the chains did not meet, the lower one stands in.
+    graph, moving, movers = frame.graph, chain.moving[LOWER], 0
+    for block, patch in enumerate(graph.patches):
+        movers += count_bits(np.uint64(moving[patch]))
+        pull = graph.pull * neighbours_set(moving, patch, graph.axes)
+        chance = chance_of(load(chain.field, block) + pull)
+        store(probability, block, load(probability, block) + chance)
+        store(chain.offers, block, where_bits(moving[patch], load(chain.offers, block), NO_CLUSTER))
     return movers
 
 
 @kernel
 def run_rounds(frame: Frame, chain: Chain, probability: Float32, movers: Array) -> int:
-    """Run a round for each of `movers` and write its count there. Return the inexact draws."""
+    """Keep a round for each of `movers` and write its count there. Return the inexact draws.
+
+    A new chain is burned in first.
+    """
     inexact = 0
-    for index in range(len(movers)):
+    for index in range(0 if chain.rounds[0] else -BURN_IN, len(movers)):
+        if chain.rounds[0] == BURN_IN:
+            probability[:] = 0
+        # A round's last steps wait for the next, since after the last round nothing needs them.
+        if chain.rounds[0]:
+            relabel(frame.points, chain.mixture, chain.labels, chain.offers)
+            draw_parameters(chain.mixture, frame.first_cluster, chain.stream)
+            _offer(frame, chain)
+        chain.rounds[0] += 1
         horizons = min(chain.horizon[0], frame.horizon_limit), frame.horizon_limit
         key = next_key(chain.stream)
-        met = couple_from_past(
-            chain.field, frame.neighbours, frame.pull, key, horizons, chain.moving
-        )
+        met = couple_from_past(frame.graph, chain.field, key, horizons, chain.moving)
         inexact += met == 0
         # Start the next draw a little nearer than this one needed.
-        chain.horizon[0] = max(2, met - max(1, met // 8)) if met else frame.horizon_limit
-        movers[index] = _settle(frame, chain, probability)
-        relabel(frame.points, chain.mixture, chain.labels, chain.offers)
-        draw_parameters(chain.mixture, frame.first_cluster, chain.stream)
-        _offer(frame, chain)
+        chain.horizon[0] = max(2, 3 * met // 4) if met else frame.horizon_limit
+        movers[max(index, 0)] = _settle(frame, chain, probability)
     return inexact

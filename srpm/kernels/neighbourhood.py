@@ -5,8 +5,8 @@ An axis of length one is left alone. At an edge the last sample is repeated.
 
 import numpy as np
 
-from srpm.arrays import Float32
-from srpm.kernels.jit import borrowing, kernel
+from srpm.arrays import Array, Float32
+from srpm.kernels.jit import borrowing, jitable, kernel
 
 LARGEST, SMALLEST, SUM = range(3)
 
@@ -54,10 +54,10 @@ def _filter_slice(values: Float32, reach: int, how: int, padded: Float32, target
 
 
 @kernel
-def _filter(values: Float32, reach: int, how: int) -> Float32:
+def _filter(values: Array, reach: int, how: int) -> Array:
     depth, rows, columns = values.shape
-    filtered, padded = np.empty_like(values), np.empty(columns + 2 * reach, np.float32)
-    merged = np.empty((rows if depth > 1 else 0, columns), np.float32)
+    filtered, padded = np.empty_like(values), np.empty(columns + 2 * reach, values.dtype)
+    merged = np.empty((rows if depth > 1 else 0, columns), values.dtype)
     for z in range(depth):
         if depth > 1:
             _merge_down(values.reshape(depth, -1), z, reach, how, merged.ravel())
@@ -65,6 +65,7 @@ def _filter(values: Float32, reach: int, how: int) -> Float32:
     return filtered
 
 
+@jitable
 def dilate(values: Float32, reach: int) -> Float32:
     return _filter(np.ascontiguousarray(values), reach, LARGEST)
 
@@ -73,8 +74,22 @@ def erode(values: Float32, reach: int) -> Float32:
     return _filter(np.ascontiguousarray(values), reach, SMALLEST)
 
 
+def close(values: Array, reach: int, trim: int = 0) -> Array:
+    """Fill narrow gaps, then take `trim` off the edge. A mask gives a mask, at a byte a site."""
+    if values.dtype == bool:
+        return close(values.view(np.uint8), reach, trim).view(bool)
+    return erode(dilate(values, reach), reach + trim)
+
+
+@kernel
+def _blur(values: Float32, reach: int) -> Float32:
+    sums = _filter(_filter(values, reach, SUM), reach, SUM)
+    flat, weight = sums.ravel(), np.float32((2 * reach + 1.0) ** (-6 if len(values) > 1 else -4))
+    for i in range(flat.size):
+        flat[i] *= weight
+    return sums
+
+
 def blur(values: Float32, reach: int) -> Float32:
     """Two box means, which is close to a Gaussian of deviation 0.8 × (reach + ½)."""
-    sums = _filter(_filter(np.ascontiguousarray(values), reach, SUM), reach, SUM)
-    sums *= np.float32((2 * reach + 1.0) ** (-6 if len(values) > 1 else -4))
-    return sums
+    return _blur(np.ascontiguousarray(values), reach)

@@ -11,23 +11,33 @@ from srpm.kernels.jit import borrowing, inline, kernel
 
 
 @borrowing
-def halve_into(plane: Float32, halved: Float32) -> None:
-    """`halve` for one channel."""
+def halve_row(plane: Float32, z: int, y: int, target: Float32) -> None:
+    """Row (z, y) of `plane` at half size."""
     depth, rows, columns = plane.shape
     quarter, eighth = np.float32(0.25), np.float32(0.125)
+    lower, behind = min(2 * y + 1, rows - 1), min(2 * z + 1, depth - 1)
+    a, b, c, d = (
+        plane[2 * z, 2 * y],
+        plane[2 * z, lower],
+        plane[behind, 2 * y],
+        plane[behind, lower],
+    )
+    for x in range(columns // 2):
+        target[x] = (a[2 * x] + a[2 * x + 1] + b[2 * x] + b[2 * x + 1]) * quarter
+    if depth > 1:
+        for x in range(columns // 2):
+            back = c[2 * x] + c[2 * x + 1] + d[2 * x] + d[2 * x + 1]
+            target[x] = target[x] * np.float32(0.5) + back * eighth
+    if columns % 2:
+        target[-1] = (a[-1] + b[-1] + c[-1] + d[-1]) * quarter
+
+
+@borrowing
+def halve_into(plane: Float32, halved: Float32) -> None:
+    """`halve` for one channel."""
     for z in range(len(halved)):
         for y in range(halved.shape[1]):
-            lower, behind = min(2 * y + 1, rows - 1), min(2 * z + 1, depth - 1)
-            a, b, target = plane[2 * z, 2 * y], plane[2 * z, lower], halved[z, y]
-            c, d = plane[behind, 2 * y], plane[behind, lower]
-            for x in range(columns // 2):
-                target[x] = (a[2 * x] + a[2 * x + 1] + b[2 * x] + b[2 * x + 1]) * quarter
-            if depth > 1:
-                for x in range(columns // 2):
-                    back = c[2 * x] + c[2 * x + 1] + d[2 * x] + d[2 * x + 1]
-                    target[x] = target[x] * np.float32(0.5) + back * eighth
-            if columns % 2:
-                target[-1] = (a[-1] + b[-1] + c[-1] + d[-1]) * quarter
+            halve_row(plane, z, y, halved[z, y])
 
 
 @borrowing

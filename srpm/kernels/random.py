@@ -6,6 +6,7 @@ without storing them, and no result depends on the order of the work. A *stream*
 """
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from srpm.arrays import Array
+from srpm.arrays import Array, Float64
 from srpm.kernels.jit import borrowing, inline, kernel
 from srpm.kernels.lanes import FLOATS, INTEGERS, LANES, LANES_TYPE, splat
 
@@ -22,8 +23,13 @@ WORD = ir.IntType(64)
 
 def new_stream(seed: int, *purpose: int) -> Array:
     """Start the stream of `seed` for one purpose, such as a tile or a chain."""
+    return np.array([_key_of(seed, purpose), 0])
+
+
+@lru_cache(maxsize=64)
+def _key_of(seed: int, purpose: tuple[int, ...]) -> int:
     key = np.random.SeedSequence(seed, spawn_key=purpose).generate_state(1, np.uint64)
-    return np.array([key.view(np.int64)[0], 0])
+    return int(key.view(np.int64)[0])
 
 
 def _split_mix(builder: Any, key: Any, counter: Any) -> Any:
@@ -78,18 +84,52 @@ def uniform(stream: Array) -> float:
     return uniform_at(next_key(stream), 0)
 
 
+def _ziggurat() -> Float64:
+    """The widths of equal areas stacked under exp(−x²/2). The lowest takes in the tail."""
+    height = math.exp(-(TAIL**2) / 2)
+    area = TAIL * height + math.sqrt(math.pi / 2) * math.erfc(TAIL / math.sqrt(2))
+    widths = [area / height, TAIL]
+    while len(widths) < LAYERS:
+        height += area / widths[-1]
+        widths.append(math.sqrt(-2 * math.log(height)))
+    return np.array([*widths, 0.0])
+
+
+# With so many layers, a tail from here makes the top one end at the peak.
+LAYERS, TAIL = 256, 3.6541528853610088
+WIDTHS = _ziggurat()
+
+
+@inline
+def _in_layer(bits: int) -> tuple[int, float]:
+    layer = bits & (LAYERS - 1)
+    return layer, (bits >> 11) * 2.0**-52 * WIDTHS[layer]
+
+
 @kernel
-def normal_of(key: int) -> float:
-    """A standard normal, by the ratio of uniforms with Leva's quadratic bounds."""
-    counter = 0
+def _normal_past_core(bits: int) -> float:
     while True:
-        height = uniform_at(key, counter)
-        width = 1.7156 * (uniform_at(key, counter + 1) - 0.5)
-        counter += 2
-        across, along = height - 0.449871, abs(width) + 0.386595
-        bound = across * across + along * (0.196 * along - 0.25472 * across)
-        if bound < 0.27597 or (bound < 0.27846 and width**2 < -4 * height**2 * math.log(height)):
-            return width / height
+        layer, deviate = _in_layer(bits)
+        outer, inner = WIDTHS[layer], WIDTHS[layer + 1]
+        if abs(deviate) < inner:
+            return deviate
+        counter = 1
+        while layer == 0:
+            excess = -math.log(uniform_at(bits, counter)) / TAIL
+            if excess**2 < -2 * math.log(uniform_at(bits, counter + 1)):
+                return math.copysign(TAIL + excess, deviate)
+            counter += 2
+        bottom, top = math.exp(-(outer**2) / 2), math.exp(-(inner**2) / 2)
+        if bottom + uniform_at(bits, 1) * (top - bottom) < math.exp(-(deviate**2) / 2):
+            return deviate
+        bits = random_bits(bits, 2)
+
+
+@inline
+def normal_of(bits: int) -> float:
+    """A standard normal, by Marsaglia and Tsang's ziggurat."""
+    layer, deviate = _in_layer(bits)
+    return deviate if abs(deviate) < WIDTHS[layer + 1] else _normal_past_core(bits)
 
 
 @kernel

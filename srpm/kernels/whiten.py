@@ -1,97 +1,152 @@
-"""One Gaussian for each site: its moments, its factor, and a frame's distance from it.
+"""A frame's residuals under one Gaussian for each site; see `srpm.kernels.moments`.
 
-Arrays are (entries, sites), so that inner loops run over sites and vectorise for any number of
-channels. A symmetric or triangular matrix is stored as its lower triangle, row by row.
+These kernels wait for memory, so each reads the model once and keeps no full-size copy.
 """
 
 import numpy as np
 
-from srpm.arrays import Float32
-from srpm.kernels.jit import kernel
+from srpm.arrays import Array, Float32
+from srpm.kernels.jit import borrowing, inline, kernel
+from srpm.kernels.lanes import (
+    LANES,
+    Lanes,
+    aligned_rows,
+    fill,
+    less_bits,
+    load,
+    maximum,
+    minimum,
+    root,
+    store,
+    where_less,
+)
+from srpm.kernels.pyramid import half_grid, halve_row
+from srpm.kernels.runs import read, read_ahead, write
 
-# Sites handled at a time: few enough that every channel's share stays in the first-level cache.
-CHUNK = 1024
+# Added to a valid site's energy, so that an energy of exactly zero marks what is invalid.
+PRESENT = 1e-12
 
-
-@kernel
-def add_moments(
-    values: Float32, centre: Float32, count: Float32, sums: Float32, products: Float32
-) -> None:
-    """Add one frame to the moments about `centre`. A site with a NaN is left out."""
-    channels, sites = values.shape
-    offsets = np.empty((channels, CHUNK), np.float32)
-    for start in range(0, sites, CHUNK):
-        stop = min(start + CHUNK, sites)
-        first, counted = values[0, start:stop], count[start:stop]
-        for i in range(stop - start):
-            counted[i] += np.float32(first[i] == first[i])
-        entry = 0
-        for row in range(channels):
-            value, middle = values[row, start:stop], centre[row, start:stop]
-            offset, total = offsets[row], sums[row, start:stop]
-            for i in range(stop - start):
-                offset[i] = value[i] - middle[i] if first[i] == first[i] else np.float32(0)
-                total[i] += offset[i]
-            for column in range(row + 1):
-                other, product = offsets[column], products[entry, start:stop]
-                for i in range(stop - start):
-                    product[i] += offset[i] * other[i]
-                entry += 1
+# Means (channels, sites), whitening matrices in bfloat, and their band.
+Gaussians = tuple[Float32, Array, int]
 
 
-@kernel
-def factorise(covariance: Float32, channels: int) -> Float32:
-    """Cholesky factors, with each diagonal entry inverted."""
-    factor = covariance.copy()
-    for row in range(channels):
-        base = row * (row + 1) // 2
-        for column in range(row + 1):
-            other = column * (column + 1) // 2
-            target = factor[base + column]
-            for inner in range(column):
-                left, right = factor[base + inner], factor[other + inner]
-                for i in range(target.size):
-                    target[i] -= left[i] * right[i]
-            if column < row:
-                pivot = factor[other + column]
-                for i in range(target.size):
-                    target[i] *= pivot[i]
-            else:
-                # Rounding can leave nothing of a channel that repeats the others.
-                variance = covariance[base + row]
-                for i in range(target.size):
-                    target[i] = np.float32(1) / np.sqrt(
-                        max(target[i], variance[i] * np.float32(1e-4))
-                    )
-    return factor
-
-
-@kernel
-def whiten(values: Float32, mean: Float32, factor: Float32, residuals: Float32) -> Float32:
-    """Squared Mahalanobis distances, NaN where a value is.
-
-    `residuals` receives the whitened residuals; one that is CHUNK wide serves as scratch space.
-    """
-    channels, sites = values.shape
-    squares = np.zeros(sites, np.float32)
-    for start in range(0, sites, CHUNK):
-        stop = min(start + CHUNK, sites)
-        offset = start if residuals.shape[1] == sites else 0
-        square = squares[start:stop]
-        entry = 0
-        for row in range(channels):
-            residual = residuals[row, offset:]
-            value, middle = values[row, start:stop], mean[row, start:stop]
-            for i in range(stop - start):
-                residual[i] = value[i] - middle[i]
-            for column in range(row):
-                weight, earlier = factor[entry, start:stop], residuals[column, offset:]
-                for i in range(stop - start):
-                    residual[i] -= weight[i] * earlier[i]
-                entry += 1
-            weight = factor[entry, start:stop]
-            for i in range(stop - start):
-                residual[i] *= weight[i]
-                square[i] += residual[i] * residual[i]
-            entry += 1
+@borrowing
+def _whiten(values: Float32, model: Gaussians, site: int, count: int, residuals: Float32) -> Lanes:
+    """Put a run's whitened residuals in `residuals`, and return their squared length."""
+    mean, whitening, band = model
+    channels, sites = mean.shape
+    for channel in range(channels):
+        at = channel * sites + site
+        store(residuals, channel, read_ahead(values, at, count) - read_ahead(mean, at, count))
+    # From the last channel back, so that no offset is overwritten while it is still needed.
+    squares, entry = fill(0.0), len(whitening)
+    for channel in range(channels - 1, -1, -1):
+        residual = fill(0.0)
+        for earlier in range(channel, max(channel - band, 0) - 1, -1):
+            entry -= 1
+            weight = read_ahead(whitening, entry * sites + site, count)
+            residual += weight * load(residuals, earlier)
+        store(residuals, channel, residual)
+        squares += residual * residual
     return squares
+
+
+@kernel
+def squared_distances(values: Float32, model: Gaussians) -> Float32:
+    """Mahalanobis's. NaN where a value is."""
+    squares, residuals = np.empty(values.shape[1], np.float32), aligned_rows(len(values))
+    for site in range(0, squares.size, LANES):
+        count = squares.size - site
+        write(squares, site, count, _whiten(values, model, site, count, residuals))
+    return squares
+
+
+@kernel
+def window_squares(windows: Float32, signed: Gaussians, energy: Gaussians) -> Float32:
+    """(2, windows): the signed mean's squared distance, and the standardised energy."""
+    total, energies = windows.shape[1], windows[-1:]
+    squares, residuals = np.empty((2, total), np.float32), aligned_rows(len(windows))
+    for at in range(0, total, LANES):
+        write(squares, at, total - at, _whiten(windows, signed, at, total - at, residuals))
+        _whiten(energies, energy, at, total - at, residuals)
+        write(squares, total + at, total - at, load(residuals, 0))
+    return squares
+
+
+@inline
+def _cut(residual: Lanes, squares: Lanes, shrink: Lanes) -> Lanes:
+    """Zero where the site is invalid."""
+    return where_less(squares, np.inf, residual * shrink, 0.0)
+
+
+@inline
+def _shrinkage(squares: Lanes, reach: float, unrest: float) -> Lanes:
+    """The factor that divides variances by `unrest` and then cuts a residual to `reach`."""
+    longest = reach**2 * unrest
+    # Few runs have a residual to cut, and roots are slow.
+    if less_bits(longest, squares):
+        return reach / root(maximum(squares, longest))
+    return fill(unrest**-0.5)
+
+
+@kernel
+def bound_residuals(residuals: Float32, squares: Float32, reach: float) -> None:
+    """Cut residuals to `reach`, and put 1 in the last row. An invalid site gets zeros."""
+    for site in range(0, squares.size, LANES):
+        count = squares.size - site
+        length = read(squares, site, count)
+        shrink = _shrinkage(length, reach, 1.0)
+        last = residuals.size - squares.size + site
+        for at in range(site, last, squares.size):
+            write(residuals, at, count, _cut(read(residuals, at, count), length, shrink))
+        write(residuals, last, count, where_less(-1.0, length, 1.0, 0.0))
+
+
+@borrowing
+def _bound_row(
+    values: Float32,
+    model: Gaussians,
+    limits: tuple[float, float, float],
+    first: int,
+    residuals: Float32,
+    outputs: tuple[Float32, int, Float32],
+) -> None:
+    """For the row from site `first`. The outputs are a strip, the row's start in it, and energy."""
+    (reach, cap, unrest), (strip, start, energies) = limits, outputs
+    channels, columns, area = len(residuals), strip.shape[3], strip[0].size
+    for x in range(0, columns, LANES):
+        count = columns - x
+        squares = _whiten(values, model, first + x, count, residuals)
+        shrink = _shrinkage(squares, reach, unrest)
+        for channel in range(channels):
+            residual = _cut(load(residuals, channel), squares, shrink)
+            write(strip, channel * area + start + x, count, residual)
+        energy = minimum(squares * (1 / (channels * unrest)), cap) + PRESENT
+        energy = where_less(-1.0, squares, energy, 0.0)
+        write(strip, channels * area + start + x, count, energy)
+        write(energies, first + x, count, energy)
+
+
+@kernel
+def halved_residuals(
+    features: Float32, model: Gaussians, limits: tuple[float, float, float], cells: Float32
+) -> Float32:
+    """Return each site's energy, and start each row of `cells` with the residuals at half size.
+
+    The `limits` are a residual's reach, the cap on energy, and the unrest that divides variances.
+    Energy is the mean square over channels, and fills the last row. An invalid site gets zeros.
+    """
+    channels, depth, rows, columns = features.shape
+    half = half_grid((depth, rows, columns))
+    energy, residuals = np.empty((depth, rows, columns), np.float32), aligned_rows(channels)
+    strip = np.empty((channels + 1, min(depth, 2), 2, columns), np.float32)
+    for z in range(half[0]):
+        for y in range(half[1]):
+            for part in range(2 * strip.shape[1]):
+                row = min(2 * z + part // 2, depth - 1) * rows + min(2 * y + part % 2, rows - 1)
+                outputs = strip, part * columns, energy
+                _bound_row(features, model, limits, row * columns, residuals, outputs)
+            start = (z * half[1] + y) * half[2]
+            for channel in range(channels + 1):
+                halve_row(strip[channel], 0, 0, cells[channel, start : start + half[2]])
+    return energy

@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from srpm.arrays import Array
-from srpm.kernels.ising import BOTH, couple_from_past
+from srpm.kernels.ising import LOWER, Graph, couple_from_past, field_of
 from srpm.kernels.lanes import LANES
-from srpm.kernels.open_sites import assign_slots, link_sites
+from srpm.kernels.patches import gather
 from srpm.kernels.random import new_stream
+from srpm.lattice import FLAT_PATCH, LINE_PATCH, VOLUME_PATCH, lattice_of
 from srpm.perfect.errors import CoalescenceError, check_request
 
 # By default a draw looks back until it has this many site updates, within these counts of sweeps.
@@ -35,24 +36,25 @@ def sample_ising(
     if max_sweeps is None:
         max_sweeps = int(np.clip(MOST_UPDATES // odds.size, *SWEEP_LIMITS))
 
-    grid, sites = np.array((1, 1, *odds.shape)[-3:]), np.arange(odds.size)
-    slots, _ = assign_slots(sites, grid, grid)
-    padded = -(-odds.size // LANES) * LANES
-    neighbours = np.full((padded, 6 if odds.ndim == 3 else 4), padded, np.uint32)
-    alone = link_sites(odds.ravel(), sites, slots, grid, float(beta), neighbours).reshape(-1, LANES)
-    state = np.empty(padded + 1, np.uint8)
-    result = np.empty((draws, odds.size), np.int8)
+    grid = (1, 1, *odds.shape)[-3:]
+    lattice = lattice_of(grid, (LINE_PATCH, FLAT_PATCH, VOLUME_PATCH)[odds.ndim - 1])
+    patches, inside = np.flatnonzero(lattice.inside), lattice.inside
+    graph = Graph(lattice.axes, lattice.black, patches, inside, 2.0 * beta)
+    blocks = gather(lattice, patches, inside, odds.reshape(1, *grid))
+    alone = field_of(graph, inside, blocks.reshape(len(patches), -1))
+    state, words = np.zeros((2, len(inside)), np.int64), np.empty((draws, len(patches)), "<i8")
     first_key = int(new_stream(seed)[0]) // 2
     horizon = 2
-    for index, draw in enumerate(result):
+    for index, draw in enumerate(words):
         horizons = min(max(horizon // 2, 1), max_sweeps), max_sweeps
-        horizon = couple_from_past(
-            alone, neighbours, 2.0 * beta, first_key + index, horizons, state
-        )
+        horizon = couple_from_past(graph, alone, first_key + index, horizons, state)
         if not horizon:
             raise CoalescenceError(
                 f"no exact Ising draw within {max_sweeps} sweeps at beta {beta:g}: "
                 "lower beta or raise max_sweeps"
             )
-        draw[:] = state[slots] == BOTH
-    return result.reshape(draws, *odds.shape)
+        draw[:] = state[LOWER, patches]
+    patch, lane = lattice.locate(np.indices(grid).reshape(3, -1).T)
+    bits = np.unpackbits(words.view(np.uint8), axis=1, bitorder="little")
+    at = np.searchsorted(patches, patch) * LANES + lane
+    return bits.take(at, axis=1).view(np.int8).reshape(draws, *odds.shape)

@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike
 
 from srpm.arrays import Array, Float32
 from srpm.kernels.jit import borrowing, kernel
-from srpm.kernels.whiten import CHUNK
+from srpm.kernels.lanes import LANES, fill
+from srpm.kernels.runs import evens, odds, read_ahead, write
 from srpm.layout import to_planes
 
 
 @borrowing
-def _spread_row(sums: Float32, binning: int, planes: Float32, y: int) -> None:
+def _spread_row(sums: Array, binning: int, planes: Float32, y: int) -> None:
     channels, weight = len(planes), np.float32(1 / (binning * binning))
     # Only with constant strides do the loops vectorise, so the usual cameras get their own.
     if channels == 3 and binning <= 2:
@@ -51,6 +52,9 @@ def _bin_pixels(rows: Array, channels: int, binning: int) -> Float32:
     sums = np.empty(grid[1] * binning * channels, np.float32)
     for y in range(grid[0]):
         row = rows[y * binning]
+        if binning == 1:
+            _spread_row(row, 1, planes, y)
+            continue
         for i in range(length):
             sums[i] = row[i]
         for step in range(1, binning):
@@ -88,15 +92,32 @@ def grey(planes: Float32) -> Float32:
 @kernel
 def _channel_mean(planes: Float32) -> Float32:
     mean = np.empty(planes.shape[1:], np.float32)
-    flat, target = planes.reshape(len(planes), -1), mean.ravel()
-    weight = np.float32(1 / len(planes))
-    for start in range(0, target.size, CHUNK):
-        part = target[start : start + CHUNK]
-        for channel in range(len(planes)):
-            values = flat[channel, start:]
-            for i in range(part.size):
-                part[i] = values[i] * weight + (part[i] if channel else np.float32(0))
+    for site in range(0, mean.size, LANES):
+        total = fill(0.0)
+        for at in range(site, planes.size, mean.size):
+            total += read_ahead(planes, at, mean.size - site)
+        write(mean, site, mean.size - site, total * (1 / len(planes)))
     return mean
+
+
+@kernel
+def halved_grey(planes: Float32) -> Float32:
+    """`halve` of `grey`, without the picture in between."""
+    channels, rows, columns = planes.shape
+    halved = np.empty(((rows + 1) // 2, (columns + 1) // 2), np.float32)
+    width = halved.shape[1]
+    for y in range(len(halved)):
+        for x in range(0, width, LANES):
+            left, right, count = fill(0.0), fill(0.0), columns - 2 * x
+            for part in range(2 * channels):
+                at = (part // 2 * rows + min(2 * y + part % 2, rows - 1)) * columns + 2 * x
+                left += read_ahead(planes, at, count)
+                right += read_ahead(planes, at + LANES, count - LANES)
+            means = (evens(left, right) + odds(left, right)) * (0.25 / channels)
+            write(halved, y * width + x, width - x, means)
+        if columns % 2:  # The last column has no partner.
+            halved[y, -1] *= 2
+    return halved
 
 
 def channels_last(image: ArrayLike, channel_axis: int | None) -> Array:

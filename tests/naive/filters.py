@@ -35,10 +35,14 @@ def enlarge(planes, shape):
     )
 
 
-def whiten(values, mean, covariances):
-    """(channels, sites) of residuals, from one covariance matrix a site."""
-    factors = np.linalg.cholesky(covariances)
-    return np.linalg.solve(factors, (values - mean).T[..., None])[..., 0].T
+def whiten(values, mean, covariances, band):
+    """(channels, sites) of residuals, each given the `band` channels before it."""
+    residuals = []
+    for channel in range(len(values)):
+        near = slice(max(channel - band, 0), channel + 1)
+        factors = np.linalg.cholesky(covariances[:, near, near])
+        residuals.append(np.linalg.solve(factors, (values - mean)[near].T[..., None])[:, -1, 0])
+    return np.array(residuals)
 
 
 def bin_pixels(pixels, binning):

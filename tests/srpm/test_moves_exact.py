@@ -8,11 +8,10 @@ import pytest
 from srpm import moves
 from srpm.clusters import Clusters
 from srpm.kernels import move_rounds, tile_gibbs
-from srpm.kernels.open_sites import assign_slots
 from srpm.kernels.random import new_stream
 from srpm.mixture import Mixture, Points
 from srpm.niw import Niw
-from srpm.tiles import tile_shape
+from srpm.tiles import tiled_lattice
 from tests.naive.lattices import roughness
 from tests.naive.monte_carlo import AGREES, DISAGREES, discrepancy, with_planted_error
 from tests.naive.partitions import Belief, canonical, labellings, tile_weight
@@ -80,13 +79,13 @@ def sample(sweeps):
 
 
 def labels_of_rounds(monkeypatch, kernels, count=30_000):
-    slots, _ = assign_slots(np.flatnonzero(OPEN), CLUSTERS.grid, tile_shape(CLUSTERS.grid))
+    _, lanes = tiled_lattice((1, 2, 3))[0].locate(np.argwhere(OPEN[None]))
     seen = []
 
     def record(frame, chain, probability, movers):
         for _ in movers:
             kernels.run_rounds(frame, chain, probability, np.empty(5, int))
-            seen.append(canonical(chain.labels[0, slots].tolist(), 2))
+            seen.append(canonical(chain.labels[0, lanes].tolist(), 2))
         return 0
 
     monkeypatch.setattr(moves, "run_rounds", record)

@@ -10,8 +10,8 @@ from srpm.arrays import Array, Float32
 from srpm.evidence.pair.noise import Noise, Pair, learn_noise
 from srpm.evidence.pair.outline import LIMIT, Extent, learn_extent, log_odds, significance
 from srpm.evidence.weighing import WHOLE, Outline, Peak, Weighing, Window
-from srpm.kernels.pooling import PRESENT
 from srpm.kernels.pyramid import smooth
+from srpm.kernels.whiten import PRESENT
 
 
 class SiteEvidence(NamedTuple):

@@ -16,8 +16,8 @@ from srpm.evidence.pair.slack import Slack, learn_slack
 from srpm.evidence.pair.spread import Spread, deviations, fit_spread, sample_of
 from srpm.evidence.pair.unrest import Unrest, learn_unrest, lively_sites
 from srpm.evidence.scales import RESIDUAL_MARGIN
-from srpm.kernels.pooling import bound_residuals
 from srpm.kernels.pyramid import halve, smooth
+from srpm.kernels.whiten import bound_residuals
 
 HALVINGS = 3
 CELL = 2**HALVINGS
@@ -137,8 +137,7 @@ def _difference(pair: Pair, slack: Slack) -> Float32:
 def _bounded(difference: Float32, site: Spread, reach: float) -> tuple[Float32, Float32]:
     """Whitened differences of at most `reach` above a row of validity, and the unbounded sizes."""
     whitened, squares = site.whiten(difference.reshape(len(difference), -1))
-    bound_residuals(whitened, squares, reach, 1.0)
-    whitened[-1] = whitened[-1] > 0
+    bound_residuals(whitened, squares, reach)
     sizes = site.sizes(np.fmin(np.fmax(squares, 0), np.float32(1e12)))
     return whitened.reshape(-1, *difference.shape[1:]), sizes.reshape(difference.shape[1:])
 

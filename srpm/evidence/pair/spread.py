@@ -7,7 +7,8 @@ from scipy import special
 
 from srpm.arrays import Array, Bools, Float32, Float64
 from srpm.kernels.jit import kernel
-from srpm.kernels.whiten import CHUNK
+from srpm.kernels.lanes import LANES, fill
+from srpm.kernels.runs import read, write
 
 MOST_SAMPLES = 20_000
 # The fit closes in on the tightest CORE of the samples, then takes back all that this explains.
@@ -84,16 +85,15 @@ def _floored(centre: Array, covariance: Float64, floor: Float64) -> Spread:
 @kernel
 def _whiten(values: Float32, centre: Float32, whitening: Float32) -> tuple[Float32, Float32]:
     channels, sites = values.shape
-    whitened, squares = np.zeros((channels + 1, sites), np.float32), np.zeros(sites, np.float32)
-    for start in range(0, sites, CHUNK):
-        square = squares[start : start + CHUNK]
+    whitened, squares = np.empty((channels + 1, sites), np.float32), np.empty(sites, np.float32)
+    for site in range(0, sites, LANES):
+        count, square = sites - site, fill(0.0)
         for row in range(channels):
-            target = whitened[row, start:]
+            total = fill(0.0)
             for column in range(row + 1):
-                weight, middle = whitening[row, column], centre[column]
-                source = values[column, start:]
-                for i in range(square.size):
-                    target[i] += weight * (source[i] - middle)
-            for i in range(square.size):
-                square[i] += target[i] * target[i]
+                offset = read(values, column * sites + site, count) - centre[column]
+                total += offset * whitening[row, column]
+            write(whitened, row * sites + site, count, total)
+            square += total * total
+        write(squares, site, count, square)
     return whitened, squares

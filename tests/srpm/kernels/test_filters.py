@@ -2,13 +2,16 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 
+from srpm.evidence.maps import bounds, halved_by_most, highest, resized
+from srpm.kernels.components import components
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
-from srpm.kernels.neighbourhood import blur, dilate, erode
-from srpm.kernels.pooling import bound_residuals, level_maxima, pool
+from srpm.kernels.neighbourhood import blur, close, dilate, erode
+from srpm.kernels.pooling import level_maxima, pool
 from srpm.kernels.pyramid import enlarge, halve, smooth
 from srpm.kernels.quantile import rough_quantile
-from srpm.kernels.whiten import CHUNK, add_moments, factorise, whiten
+from srpm.prepare.planes import halved_grey
 from tests.naive import filters as naive
 
 grids = st.tuples(st.integers(1, 4), st.integers(1, 13), st.integers(1, 40))
@@ -45,49 +48,52 @@ def test_neighbourhoods(grid, reach):
 def test_pooling_lays_levels_end_to_end(grid):
     levels = [naive.halve(noise(3, *grid))]
     levels.append(naive.halve(levels[0]))
-    cells, windows = pool(noise(3, *grid), 2, levels[0][0].size + levels[1][0].size)
+    cells = np.hstack([levels[0].reshape(3, -1), 0 * levels[1].reshape(3, -1)])
+    windows = pool(cells, levels[0].shape[1:])
     assert_allclose(cells, np.hstack([level.reshape(3, -1) for level in levels]), atol=1e-5)
     expected = [naive.box_mean(level, 1).reshape(3, -1) for level in levels]
     assert_allclose(windows, np.hstack(expected), atol=1e-5)
 
 
 def test_level_maxima_stop_at_zero():
-    values = np.float32([1, 5, -7, -2, -1, 3])
-    assert level_maxima(values, np.array([3, 5, 6])).tolist() == [5, 0, 3]
+    values = np.float32([[1, 5, -7, -2, -1, 3]])
+    assert level_maxima(values, np.array([3, 5, 6])).tolist() == [[5, 0, 3]]
 
 
-@given(st.integers(1, 6), st.sampled_from([1, 7, CHUNK, 2 * CHUNK + 5]))
-def test_whitening(channels, sites):
-    roots = noise(sites, channels, channels + 3)
-    covariances = roots @ roots.transpose(0, 2, 1) + np.eye(channels, dtype=np.float32)
-    packed = np.ascontiguousarray(covariances[:, *np.tril_indices(channels)].T)
-    values, mean = noise(2, channels, sites)
-    expected = naive.whiten(values, mean, covariances)
-    residuals, factor = np.empty_like(values), factorise(packed, channels)
-    assert_allclose(whiten(values, mean, factor, residuals), (expected**2).sum(axis=0), rtol=1e-3)
-    assert_allclose(residuals, expected, atol=1e-4)
-    scratch = np.empty((channels, CHUNK), np.float32)
-    assert_allclose(whiten(values, mean, factor, scratch), (expected**2).sum(axis=0), rtol=1e-3)
+@given(st.integers(1, 4), st.integers(1, 9), st.integers(1, 300))
+def test_grey_at_half_size(channels, rows, columns):
+    planes = noise(channels, rows, columns)
+    assert_allclose(halved_grey(planes), naive.halve(planes[:, None]).mean(axis=0)[0], atol=1e-5)
 
 
-def test_moments_leave_out_invalid_sites():
-    frames, centre = noise(9, 2, CHUNK + 3), noise(2, CHUNK + 3)
-    frames[::2, :, 5] = np.nan
-    count, sums, products = (np.zeros((*rows, CHUNK + 3), np.float32) for rows in ((), (2,), (3,)))
-    for frame in frames:
-        add_moments(frame, centre, count, sums, products)
-    offsets = frames - centre
-    assert_array_equal(count, np.isfinite(frames[:, 0]).sum(axis=0))
-    assert_allclose(sums, np.nansum(offsets, axis=0), atol=1e-4)
-    assert_allclose(
-        products, np.nansum(offsets[:, [0, 1, 1]] * offsets[:, [0, 0, 1]], axis=0), atol=1e-4
-    )
+@given(grids)
+def test_the_most_at_half_size_and_over_levels(grid):
+    values = noise(*grid)
+    coarse = naive.box_maximum(values, 1)[::2, ::2, ::2].copy()
+    assert_array_equal(halved_by_most(values), coarse)
+    flat = np.concatenate([values.ravel(), coarse.ravel() - 1])
+    expected = np.maximum(values, resized(coarse - 1, grid))
+    assert_allclose(highest(flat, np.array([grid, coarse.shape])), expected, atol=1e-5)
 
 
-def test_residuals_are_cut_and_invalid_ones_are_zero():
-    residuals = np.float32([[6, 60, np.nan], [8, 80, np.nan], [0, 0, 0]])
-    bound_residuals(residuals, (residuals**2).sum(axis=0), 10.0, 100.0, 4.0)
-    assert_allclose(residuals, [[3, 6, 0], [4, 8, 0], [12.5, 100, 0]], rtol=1e-5)
+@given(grids, st.floats(-1, 3))
+def test_closing_a_mask_is_closing_its_values(grid, level):
+    assert_array_equal(close(noise(*grid) > level, 2, 1), close(noise(*grid), 2, 1) > level)
+
+
+@given(grids, st.floats(-1, 3))
+def test_bounds_and_components(grid, level):
+    values = noise(*grid)
+    mask = values > level
+    assert bounds(mask) == (ndimage.find_objects(mask.astype(int)) or [None])[0]
+    labels, count = ndimage.label(mask, np.ones((3, 3, 3)) if len(mask) == 1 else None)
+    counts, boxes, heights = components(mask, values)
+    assert counts.tolist() == np.bincount(labels.ravel())[1:].tolist()
+    assert boxes.tolist() == [
+        [down.start, down.stop, across.start, across.stop]
+        for _, down, across in ndimage.find_objects(labels)
+    ]
+    assert heights.tolist() == [values[labels == n + 1].max(initial=0) for n in range(count)]
 
 
 @given(st.floats(0.05, 0.95), st.integers(-6, 6))

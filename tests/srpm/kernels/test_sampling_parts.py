@@ -56,6 +56,13 @@ def test_variates_have_their_distributions(shape):
     assert np.abs(np.corrcoef(uniforms.T) - np.eye(LANES)).max() < 5 / np.sqrt(2000)
 
 
+def test_normals_have_their_tails():
+    normals = variates(random.new_stream(0), 1.0, 60_000)[1][0]
+    edges = [-np.inf, -4, -random.TAIL, *np.linspace(-3.4, 3.4, 69), random.TAIL, 4, np.inf]
+    expected = np.diff(stats.norm.cdf(edges)) * len(normals)
+    assert stats.chisquare(np.histogram(normals, edges)[0], expected).pvalue > 1e-4
+
+
 def random_belief(generator, dimensions):
     root = generator.normal(size=(dimensions, dimensions + 2))
     return Belief(generator.normal(size=dimensions), 0.7, dimensions + 3.0, root @ root.T)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import srpm
 from srpm.kernels import ising as kernels
@@ -29,14 +30,29 @@ def test_draws_match_enumeration(field, beta):
     assert error_of(field, beta) < AGREES
 
 
+@pytest.mark.parametrize(
+    ("shape", "corner"), [((70,), (61,)), ((9, 18), (7, 14)), ((5, 6, 9), (3, 3, 7))]
+)
+def test_sites_on_both_sides_of_a_patchs_edges_match_enumeration(shape, corner):
+    inner = np.linspace(-1, 0.8, 8)[: 8 if len(shape) > 2 else 6]
+    inner = inner.reshape({1: (6,), 2: (2, 3), 3: (2, 2, 2)}[len(shape)])
+    window = tuple(map(slice, corner, np.add(corner, inner.shape)))
+    # Sites that are surely 0 lie around them, and each lowers a neighbour's field by beta.
+    field, beta = np.full(shape, -200.0), 0.5
+    field[window] = 0
+    field[window] = inner + beta * ndimage.laplace(field / -200, mode="nearest")[window]
+    states = srpm.sample_ising(field, beta=beta, draws=20_000)[:, *window].reshape(20_000, -1)
+    assert discrepancy(map(tuple, states.tolist()), ising_weights(inner, beta)) < AGREES
+
+
 def test_a_wrong_sign_is_caught(monkeypatch):
-    planted = with_planted_error(kernels, "- load(field, block)", "+ load(field, block)")
+    planted = with_planted_error(kernels, "+ count * graph.pull", "- count * graph.pull")
     monkeypatch.setattr(ising, "couple_from_past", planted.couple_from_past)
     assert error_of(FIELD, 0.7) > DISAGREES
 
 
 def test_fresh_numbers_on_restart_are_caught(monkeypatch):
-    right = "run_from_past(field, neighbours, pull, key, horizon, state)"
+    right = "run_from_past(graph, chances, key, horizon, state)"
     planted = with_planted_error(kernels, right, right.replace("key", "random_bits(key, -horizon)"))
     monkeypatch.setattr(ising, "couple_from_past", planted.couple_from_past)
     assert error_of(np.array([2.0, -1.0]), 2.0) > DISAGREES
@@ -46,8 +62,8 @@ def test_the_first_horizon_does_not_change_a_draw(monkeypatch):
     field = np.random.default_rng(0).normal(size=(20, 30))
     usual = srpm.sample_ising(field, beta=0.6, draws=5)
 
-    def from_far_back(field, neighbours, pull, key, horizons, state):
-        return kernels.couple_from_past(field, neighbours, pull, key, (500, 500), state)
+    def from_far_back(graph, field, key, horizons, state):
+        return kernels.couple_from_past(graph, field, key, (500, 500), state)
 
     monkeypatch.setattr(ising, "couple_from_past", from_far_back)
     assert np.array_equal(srpm.sample_ising(field, beta=0.6, draws=5), usual)
