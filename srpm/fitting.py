@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 from srpm.arrays import Array, Bools, Float32
 from srpm.clusters import fit_clusters
 from srpm.evidence.calibrate import Calibration, Passes
-from srpm.evidence.grain import RING_REACH, learn_grain
+from srpm.evidence.grain import learn_grain
 from srpm.evidence.pair.model import PairEvidence
 from srpm.evidence.pair.preparer import PairPreparer
 from srpm.evidence.tails import MOST_LEFT_OUT, gross_outliers
 from srpm.evidence.views import Channels, Gradients, View
+from srpm.kernels.grain import RING_REACH
 from srpm.lazy import Mapped, map_in_order, spread
 from srpm.options import Options
 from srpm.prepare.planes import binned_planes, channels_last, median_frame

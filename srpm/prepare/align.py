@@ -203,7 +203,8 @@ def learn_aligner(planes: Sequence[Float32]) -> Aligner | None:
         return None
     aligner, motions = found
     # A weave in motion lines up with itself a thread further on, but its flaws do not.
-    travels = np.quantile([abs(motion.shift) for motion in motions], 0.75) > 1
+    # It may travel so near a whole number of threads that only a few frames stray.
+    travels = np.mean([abs(motion.shift) > 1 for motion in motions]) > 1 / 8
     if travels and aligner.repeats(warp(judges[0][None], motions[0])[0]):
         return None
     return replace(

@@ -45,6 +45,18 @@ def whiten(values, mean, covariances, band):
     return np.array(residuals)
 
 
+def strongest_line(surprise, weights):
+    """The largest weighted square of the sums along lines of 15 pixels, where NaN counts as 0."""
+    squares = []
+    for direction, weight in enumerate(weights):
+        angle = np.pi * direction / len(weights)
+        step = np.array([np.sin(angle), np.cos(angle)])
+        line = np.zeros((15, 15))
+        line[*(7 + np.rint(np.outer(step / abs(step).max(), range(-7, 8))).astype(int))] = weight
+        squares.append(ndimage.correlate(np.nan_to_num(surprise), line, mode="constant") ** 2)
+    return np.max(squares, axis=0) + 0 * surprise
+
+
 def bin_pixels(pixels, binning):
     padding = [(0, -length % binning) for length in pixels.shape[:2]]
     padded = np.pad(pixels.astype(float), [*padding, (0, 0)], "edge")

@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from srpm.evidence.maps import bounds, halved_by_most, highest, resized
 from srpm.kernels.components import components
+from srpm.kernels.grain import CENTRE_AND_RING, grain_features
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.kernels.neighbourhood import blur, close, dilate, erode
 from srpm.kernels.pooling import level_maxima, pool
@@ -64,6 +65,22 @@ def test_level_maxima_stop_at_zero():
 def test_grey_at_half_size(channels, rows, columns):
     planes = noise(channels, rows, columns)
     assert_allclose(halved_grey(planes), naive.halve(planes[:, None]).mean(axis=0)[0], atol=1e-5)
+
+
+@given(st.integers(1, 45), st.integers(1, 140))
+def test_grain_features(rows, columns):
+    plane, weights, line_weights = noise(rows, columns), noise(len(CENTRE_AND_RING)), noise(16)
+    plane[rows // 2, columns // 3] = np.nan
+    surprise, activity, line = grain_features(plane, weights, line_weights)
+    ring = np.full((9, 9), 1e-9)
+    ring[*(CENTRE_AND_RING.T + 4)] = weights
+    expected = ndimage.correlate(plane, ring, mode="constant", cval=np.nan)
+    known = np.isfinite(expected)
+    assert_allclose(surprise[known], expected[known], atol=1e-4)
+    # Only diagonal neighbours of the invalid pixel do without it.
+    assert np.isfinite(surprise[~known]).sum() <= 4
+    assert_array_equal(np.isnan(activity), np.isnan(surprise))
+    assert_allclose(line, naive.strongest_line(surprise, line_weights), rtol=1e-4)
 
 
 @given(grids)
