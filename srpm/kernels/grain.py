@@ -91,7 +91,7 @@ def _line_row(sums: Float32, y: int, weights: Float32, starts: Array, features: 
 
 @kernel
 def grain_features(plane: Float32, weights: Float32, line_weights: Float32) -> Float32:
-    """Surprise, activity and line. All are NaN where the ring meets an invalid pixel or the edge."""
+    """Surprise, activity and line: NaN where the ring meets an invalid pixel or the edge."""
     rows, columns = plane.shape
     features = np.empty((3, rows, columns), np.float32)
     features[:2, :RING_REACH] = features[:2, -RING_REACH:] = np.nan

@@ -100,7 +100,7 @@ def test_moving_material_and_plain_noise_get_no_aligner():
     fabric = [np.float32(0.3 * shot(top=45 * step, seed=step) + weave[step]) for step in range(16)]
     assert learn_aligner(fabric) is None
     # Most frames of this one lie a whole number of threads on.
-    nearly_still = [weave[step if step in (3, 9) else 0] for step in range(16)]
+    nearly_still = [weave[step in (3, 9)] for step in range(16)]
     fabric = [np.float32(0.3 * shot(top=45 * n, seed=n) + nearly_still[n]) for n in range(16)]
     assert learn_aligner(fabric) is None
 
