@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from srpm.arrays import Float32, Float64
-from srpm.kernels.jit import kernel
+from srpm.kernels.jit import brief
 
 Windows = NDArray[np.int64]  # One row a window: channel, top, left and side, in cells.
 
@@ -31,7 +31,7 @@ def windows_of(shape: tuple[int, int, int]) -> Windows:
     )
 
 
-@kernel
+@brief
 def window_sums(cells: Float32, centres: Float32, windows: Windows) -> Float32:
     """Each window's sum of cells about their centres. A cell that is not finite adds nothing."""
     channels, rows, columns = cells.shape

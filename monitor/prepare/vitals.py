@@ -5,7 +5,8 @@ import xxhash
 
 from monitor.observation import Vitals
 from srpm.arrays import Array, Float32, Float64
-from srpm.kernels.jit import borrowing, kernel
+from srpm.kernels.jit import borrowing, brief
+from srpm.prepare.light import SATURATED
 
 SAMPLED_ROWS = 24
 # Squared second differences over 1 and 2 pixels. The sensor's noise adds the same to each, so what
@@ -17,7 +18,7 @@ Sums = tuple[int, np.float32, np.float32, int]
 
 def measure_vitals(pixels: Array, planes: Float32, ceiling: float) -> Vitals:
     """`planes` are made from `pixels`."""
-    count, total, squares, saturated, steps = _sums(planes, np.float32(0.985 * ceiling))
+    count, total, squares, saturated, steps = _sums(planes, np.float32(SATURATED * ceiling))
     count = max(count, 1)
     detail = max(float(steps[1] - steps[0]), 0.0) / count
     return Vitals(
@@ -55,7 +56,7 @@ def _squared_bends(before: Float32, middle: Float32, after: Float32) -> np.float
     return total
 
 
-@kernel
+@brief
 def _sums(planes: Float32, saturation: np.float32) -> tuple[float, float, float, float, Float64]:
     """Count, sum, squares about each channel's mean, saturated values, and squared bends."""
     rows = planes.shape[1]

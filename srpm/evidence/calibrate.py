@@ -132,7 +132,7 @@ class Calibration:
         ]
 
         def score(planes: Float32) -> float:
-            return max(float(view.see(planes).peak_scores.max()) for view in views)
+            return max(view.see(planes).top.score for view in views)
 
         return np.array(list(self._passes.over(score, tested)))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,17 @@ from srpm.evidence.scales import ENERGY, SIGNED, Measurement, ViewModel
 from srpm.evidence.tails import Tails
 from srpm.evidence.views import View
 from srpm.kernels.elementary import log
-from srpm.kernels.jit import kernel
+from srpm.kernels.jit import brief, kernel
 from srpm.kernels.lanes import LANES, maximum, root
 from srpm.kernels.runs import read, read_ahead, write
+
+
+class Top(NamedTuple):
+    """The highest score, and the kind of distance and the level that give it."""
+
+    score: float
+    kind: int
+    level: int
 
 
 @dataclass(frozen=True)
@@ -25,14 +34,14 @@ class CalibratedView:
 
     def see(self, planes: Float32) -> "Sight":
         found = self.model.measure(self.view.look(planes))
-        return Sight(self, found, self.tails.scores(found.peaks))
+        return Sight(self, found, Top(*_top(found.peaks, self.tails.lines)))
 
 
 @dataclass(frozen=True)
 class Sight:
     calibrated: CalibratedView
     found: Measurement
-    peak_scores: Float32  # (kinds, levels)
+    top: Top
 
     @cached_property
     def amplitude(self) -> Float32:
@@ -47,6 +56,16 @@ class Sight:
     def highest_scores(self, levels: int | None = None) -> Float32:
         """At half size, over the finest `levels` or all."""
         return highest(self.scores, self.found.pyramid.shapes[:levels])
+
+
+@brief
+def _top(peaks: Float32, lines: Float32) -> tuple[float, int, int]:
+    top = -np.inf, 0, 0
+    for kind, level in np.ndindex(peaks.shape):
+        score = np.float64(lines[kind, level, 0] + lines[kind, level, 1] * peaks[kind, level])
+        if score > top[0]:
+            top = score, kind, level
+    return top
 
 
 @kernel

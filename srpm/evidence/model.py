@@ -6,13 +6,14 @@ from math import ceil, floor
 
 import numpy as np
 
-from srpm.arrays import Float32
+from srpm.arrays import Array, Float32
 from srpm.evidence.calibrated import CalibratedView, Sight
 from srpm.evidence.maps import level_of
 from srpm.evidence.outline import Gates, outline
 from srpm.evidence.scales import Measurement
 from srpm.evidence.tails import reported
 from srpm.evidence.weighing import Peak, Weighing, Window
+from srpm.kernels.jit import brief
 
 MOST_PLACES = 24  # Cells along the longer side.
 
@@ -32,12 +33,10 @@ class BaselineEvidence:
 
 
 def _peak(sights: list[Sight]) -> Peak:
-    best = max(sights, key=lambda sight: sight.peak_scores.max())
-    kind, level = divmod(int(best.peak_scores.argmax()), best.peak_scores.shape[1])
+    best = max(sights, key=lambda sight: sight.top)
+    score, kind, level = best.top
     squares = best.found.pyramid.level(best.found.squares, level)[kind]
-    return Peak(
-        float(reported(best.peak_scores[kind, level])), _place(squares, (0, 0), squares.shape[1:])
-    )
+    return Peak(float(reported(score)), _place(squares, (0, 0), squares.shape[1:]))
 
 
 def _peak_in(sights: list[Sight], window: Window) -> Peak:
@@ -68,7 +67,22 @@ def _place(part: Float32, corner: tuple[int, int], size: tuple[int, ...]) -> tup
 
 
 def _places(found: Measurement) -> Float32:
-    level = next(i for i, grid in enumerate(found.pyramid.grids) if max(grid) <= MOST_PLACES)
-    cells = found.pyramid.level(found.cells, level)
-    flat = cells.mean(axis=1) if cells.shape[1] > 1 else cells[:, 0]
-    return np.where(flat[-1] > 0, flat[:-1], np.float32(np.nan))
+    pyramid = found.pyramid
+    return _seen_from_above(found.cells, pyramid.shapes, pyramid.first_level_within(MOST_PLACES))
+
+
+@brief
+def _seen_from_above(cells: Float32, grids: Array, level: int) -> Float32:
+    """The signed means of one level, averaged over depth. NaN where nothing is valid."""
+    energy = level_of(cells[-1], grids, level)
+    depth, rows, columns = energy.shape
+    places = np.empty((len(cells) - 1, rows, columns), np.float32)
+    for channel in range(len(places)):
+        means = level_of(cells[channel], grids, level)
+        for y in range(rows):
+            for x in range(columns):
+                total = seen = 0.0
+                for z in range(depth):
+                    total, seen = total + means[z, y, x], seen + energy[z, y, x]
+                places[channel, y, x] = total / depth if seen > 0 else np.nan
+    return places

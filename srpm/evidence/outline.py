@@ -93,10 +93,9 @@ def outline(sights: list[Sight], gates: Gates) -> Outline:
     coarse = np.maximum(coarse, faint(own, SIGNED, strong, certain))
     if not found.any() and coarse.max() <= 0:
         # Whatever raised the score is to be shown, though only texture or energy saw it.
-        best = max(sights, key=lambda sight: sight.peak_scores.max())
-        kind = int(best.peak_scores.max(axis=1).argmax())
+        best = max(sights, key=lambda sight: sight.top)
         nothing = np.zeros(best.found.pyramid.grids[0], bool)
-        coarse = resized(faint(best, kind, nothing, certain), half)
+        coarse = resized(faint(best, best.top.kind, nothing, certain), half)
 
     _to_log_odds(fine.ravel(), resized(coarse, grid).ravel(), own.found.energy.ravel())
     _report(scores.ravel())

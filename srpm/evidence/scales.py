@@ -48,6 +48,9 @@ class Pyramid:
     def shapes(self) -> Array:
         return np.array(self.grids)
 
+    def first_level_within(self, cells: int) -> int:
+        return next(level for level, grid in enumerate(self.grids) if max(grid) <= cells)
+
     def level(self, values: Float32, level: int) -> Float32:
         """A view (channels, *grid) of one level of (channels, windows)."""
         start = self.ends[level - 1] if level else 0

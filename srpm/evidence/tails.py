@@ -32,9 +32,6 @@ class Tails:
         slope = np.float32(STEP) / self.excess
         return np.stack([1 - slope * self.quartile, slope], axis=-1)
 
-    def scores(self, peaks: Float32) -> Float32:
-        return self.lines[..., 0] + self.lines[..., 1] * peaks
-
 
 @jitable
 def reported(score: float) -> float:

@@ -18,7 +18,16 @@ FAST_MATH = {"contract", "reassoc", "arcp", "afn", "nsz"}
 
 def kernel(function: Function) -> Function:
     """Compile a serial, cached function that releases the GIL."""
-    compiler = numba.njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
+    return _cached(function, releases=True)
+
+
+def brief(function: Function) -> Function:
+    """Like `kernel`, for work on a bounded sample. Getting the GIL back would take longer."""
+    return _cached(function, releases=False)
+
+
+def _cached(function: Function, releases: bool) -> Function:
+    compiler = numba.njit(cache=True, nogil=releases, fastmath=FAST_MATH, error_model="numpy")
     # The setting is global, and other users of numba in this process keep theirs.
     theirs, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, LOCATORS
     try:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from srpm.arrays import Float32
-from srpm.kernels.jit import kernel
+from srpm.kernels.jit import brief
 
 
-@kernel
+@brief
 def rough_quantile(values: Float32, share: float) -> float:
     """Of positive values, within 0.1%, by bisection on the logarithm. NaN is left out."""
     count = 0

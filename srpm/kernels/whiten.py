@@ -6,7 +6,7 @@ These kernels wait for memory, so each reads the model once and keeps no full-si
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.jit import borrowing, inline, kernel
+from srpm.kernels.jit import borrowing, brief, inline, kernel
 from srpm.kernels.lanes import (
     LANES,
     Lanes,
@@ -51,7 +51,7 @@ def _whiten(values: Float32, model: Gaussians, site: int, count: int, residuals:
     return squares
 
 
-@kernel
+@brief
 def squared_distances(values: Float32, model: Gaussians) -> Float32:
     """Mahalanobis's. NaN where a value is."""
     squares, residuals = np.empty(values.shape[1], np.float32), aligned_rows(len(values))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from srpm.arrays import Float32
-from srpm.kernels.jit import borrowing, kernel
+from srpm.kernels.jit import borrowing, brief, kernel
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.kernels.quantile import rough_quantile
 from srpm.prepare.warp import STILL, cubic_weights, warp
@@ -64,7 +64,7 @@ def _sample_softly(plane: Float32, point: complex) -> float:
     return float(total)
 
 
-@kernel
+@brief
 def agreement(plane: Float32, landmarks: Float32, turn: complex, shift: complex) -> float:
     """Mean cosine between the template's gradients and the frame's, wherever both exist.
 
@@ -82,7 +82,7 @@ def agreement(plane: Float32, landmarks: Float32, turn: complex, shift: complex)
     return total / max(seen, len(landmarks) / 6, 1)
 
 
-@kernel
+@brief
 def visibility(landmarks: Float32, turn: complex, shift: complex) -> float:
     """The mean square of what a small further motion does to the landmarks, over their noise."""
     total = 0.0
@@ -103,7 +103,7 @@ def _spread(values: Float32, weights: Float32) -> tuple[float, float]:
     return first / total, np.sqrt(second / total)
 
 
-@kernel
+@brief
 def refine(
     plane: Float32, landmarks: Float32, turn: complex, shift: complex, steps: int, precision: float
 ) -> tuple[complex, complex]:

@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from srpm.arrays import Float32, Float64
-from srpm.kernels.jit import kernel
+from srpm.arrays import Bools, Float32, Float64
+from srpm.kernels.jit import brief, kernel
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.kernels.quantile import rough_quantile
 from srpm.lazy import spread
@@ -22,6 +22,7 @@ MOST_CELLS = 600
 MOST_ROUNDS = 12
 BLACK = 0.12  # Of the brightest cells.
 UNSATURATED = 0.97  # Of the ceiling. A brighter cell does not follow the light.
+SATURATED = 0.985  # Likewise, of a pixel.
 # In control the median misfit stays under the first, and every cell's under the second.
 USUAL, NEAR = 0.5, 2.5
 GAIN_LIMIT = 4.0  # A frame darker or brighter than this is no longer the same scene in other light.
@@ -107,9 +108,38 @@ def _fit_light(cells: Float32, designs: Float32, scales: Float32) -> Float64:
 
 
 @kernel
+def _kept_cells(values: Float32, usable: Bools) -> Float32:
+    kept = np.empty((len(values), np.count_nonzero(usable)), np.float32)
+    for row in range(len(values)):
+        count = 0
+        for cell in range(len(usable)):
+            if usable[cell]:
+                kept[row, count], count = values[row, cell], count + 1
+    return kept
+
+
+@brief
+def _fit_usable(cells: Float32, designs: Float32, scales: Float32, brightest: float) -> Float64:
+    """The terms for each channel, or none if too few cells follow the light."""
+    usable = np.ones(cells.shape[1], np.bool_)
+    for channel in range(len(cells)):
+        for cell in range(len(usable)):
+            usable[cell] &= (cells[channel, cell] < brightest) & (scales[channel, cell] > 0)
+    count = np.count_nonzero(usable)
+    if count < 4 * TERMS:
+        return np.empty((0, TERMS))
+    if count < usable.size:
+        cells, scales = _kept_cells(cells, usable), _kept_cells(scales, usable)
+        designs = _kept_cells(designs.reshape(-1, usable.size), usable).reshape(-1, TERMS, count)
+    return _fit_light(cells, designs, scales)
+
+
+@kernel
 def _undo(planes: Float32, terms: Float64, template: Float32, ceiling: float) -> None:
     channels, rows, columns = planes.shape
-    across = np.linspace(-1, 1, columns).astype(np.float32)
+    across = np.empty(columns, np.float32)
+    for x in range(columns):
+        across[x] = 2 * x / max(columns - 1, 1) - 1
     least, most, top = np.float32(1 / GAIN_LIMIT), np.float32(GAIN_LIMIT), np.float32(ceiling)
     one = np.float32(1)
     for channel in range(channels):
@@ -123,7 +153,7 @@ def _undo(planes: Float32, terms: Float64, template: Float32, ceiling: float) ->
                 # A dim frame's departures are not scaled up: that would amplify the sensor's noise.
                 value = expected[x] + (row[x] - offset - local * expected[x]) / max(local, one)
                 # A saturated pixel says only "at least this bright".
-                if row[x] >= np.float32(0.985) * top and value < expected[x]:
+                if row[x] >= np.float32(SATURATED) * top and value < expected[x]:
                     value = expected[x]
                 row[x] = top if value > top else value
 
@@ -155,25 +185,22 @@ class LightCorrector:
         return designs.astype(np.float32)  # type: ignore[no-any-return]
 
     @cached_property
-    def _mean_design(self) -> Float64:
+    def _is_lit(self) -> bool:
+        return bool(self.designs[:, 0].sum() > 0)
+
+    @cached_property
+    def _brightness_by_term(self) -> Float64:
         mean: Float64 = self.designs.mean(axis=2, dtype=np.float64)
-        return mean
+        return mean / float(mean[:, 0].sum())
 
     def correct(self, planes: Float32) -> float:
         """Correct `planes` in place, and return their brightness over the reference's."""
-        cells, designs, scales = cell_means(planes, self.side), self.designs, self.scales
-        usable = ((cells < UNSATURATED * self.ceiling) & (scales > 0)).all(axis=0)
-        count = np.count_nonzero(usable)
-        if count < 4 * TERMS:
+        cells = cell_means(planes, self.side)
+        terms = _fit_usable(cells, self.designs, self.scales, UNSATURATED * self.ceiling)
+        if not len(terms):
             return 1.0
-        if count < usable.size:
-            cells, designs, scales = (
-                each.compress(usable, -1) for each in (cells, designs, scales)
-            )
-        terms = _fit_light(cells, designs, scales)
         _undo(planes, terms, self.template, self.ceiling)
-        expected = self._mean_design[:, 0].sum()
-        return float(np.vdot(terms, self._mean_design) / expected) if expected > 0 else 1.0
+        return float(np.vdot(terms, self._brightness_by_term)) if self._is_lit else 1.0
 
 
 def _cell_side(planes: Float32) -> int:
