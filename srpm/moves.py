@@ -19,17 +19,17 @@ from srpm.arrays import Array, Float32, Float64
 from srpm.clusters import Clusters
 from srpm.kernels.ising import Graph, field_of
 from srpm.kernels.lanes import LANES
-from srpm.kernels.move_rounds import Chain, Frame, offer_predictive, run_rounds
+from srpm.kernels.move_rounds import Chain, Frame, run_rounds
+from srpm.kernels.open_tiles import copy_priors, standardise
 from srpm.kernels.patches import gather, scatter, survey
 from srpm.kernels.random import new_stream
-from srpm.kernels.standard_points import standardise
 from srpm.lattice import Lattice
 from srpm.mixture import Mixture, Points
 from srpm.tiles import tiled_lattice
 
 # For spins of ±1. The critical values are 0.44 and 0.22.
 FLAT_COUPLING, VOLUME_COUPLING = 0.3, 0.15
-FIRST_HORIZON, HORIZON_LIMIT = 6, 256
+FIRST_HORIZON, HORIZON_LIMIT = 10, 256
 FEWEST_ROUNDS, MOST_ROUNDS = 4, 16
 # Rounds stop once ψ's standard error is under this share of ψ plus this constant.
 RELATIVE_ERROR, ABSOLUTE_ERROR = 0.01, 5e-5
@@ -105,22 +105,12 @@ def _lay_out(
     intensity = gather(lattice, patches, graph.opened, planes)
     location = standardise(lattice, patches, graph.opened, block_tiles, priors.units, intensity)
     points = Points(location, intensity, np.full(len(patches), LANES))
-    counts = np.bincount(block_tiles)
-    tiles = counts.nonzero()[0]
-    lengths = priors.first[tiles + 1] - priors.first[tiles]
-    first_cluster = _starts(lengths)
-    rows = np.arange(first_cluster[-1]) + (priors.first[tiles] - first_cluster[:-1]).repeat(lengths)
-    mixture = Mixture.of(priors.location.take(rows), priors.intensity.take(rows), priors.mass[rows])
-    return Frame(points, _starts(counts[tiles]), first_cluster, graph, HORIZON_LIMIT), mixture
-
-
-def _starts(lengths: Array) -> Array:
-    """Where each of these runs starts if they are laid end to end, and where the last one ends."""
-    return np.concatenate([[0], lengths.cumsum()])
+    mixture, first_block, first_cluster = copy_priors(priors, block_tiles)
+    return Frame(points, first_block, first_cluster, graph, HORIZON_LIMIT), mixture
 
 
 def _start_chain(frame: Frame, mixture: Mixture, field: Float32, seed: int) -> Chain:
-    chain = Chain(
+    return Chain(
         mixture,
         fixed_field=field.copy(),
         field=field,
@@ -131,8 +121,6 @@ def _start_chain(frame: Frame, mixture: Mixture, field: Float32, seed: int) -> C
         rounds=np.array([0]),
         stream=new_stream(seed),
     )
-    offer_predictive(frame, chain)
-    return chain
 
 
 def _run(frame: Frame, chain: Chain, sweeps: int | None, valid: int) -> tuple[Array, Float32, int]:

@@ -26,7 +26,7 @@ from srpm.evidence.scales import SIGNED
 from srpm.evidence.tails import reported
 from srpm.evidence.weighing import Outline
 from srpm.kernels.jit import kernel
-from srpm.kernels.neighbourhood import blur, close, dilate
+from srpm.kernels.neighbourhood import blur, close, dilate, grow
 from srpm.lattice import Grid
 
 # A site whose log odds are below the second is settled without the sampler.
@@ -83,13 +83,13 @@ def outline(sights: list[Sight], gates: Gates) -> Outline:
         coarse = np.maximum(coarse, _broad_where_high(amplitude, amplitude, TEXTURE_VOTE))
     coarse = np.minimum(np.minimum(coarse, gate), level - RAISED)
 
-    alone = dilate((halved(fine) > 0).view(np.uint8), 5) == 0
+    crowded = grow(halved(fine) > 0, 5)
     for sight in sights:
         if sight.amplitude.shape == grid:
-            _add_sharp(fine, sight, alone, certain)
+            _add_sharp(fine, sight, crowded, certain)
 
     found = (halved_by_most(fine) > 0) | (coarse > 0)
-    strong = found & dilate((level > STRONG).view(np.uint8), 1).view(bool)
+    strong = found & grow(level > STRONG, 1)
     coarse = np.maximum(coarse, faint(own, SIGNED, strong, certain))
     if not found.any() and coarse.max() <= 0:
         # Whatever raised the score is to be shown, though only texture or energy saw it.
@@ -105,9 +105,8 @@ def outline(sights: list[Sight], gates: Gates) -> Outline:
 def _needed(at_half_size: Float32, grid: Grid, vote: Vote) -> Float32:
     """A cell must pass the noise and half of the change nearby, which leaves out its halo."""
     change = blur(dilate(blur(halved(at_half_size), 2), 3), 1)
-    needed = np.maximum(change + LOG_HALF, log(vote.least))
-    needed += change > log(vote.most)
-    return resized(needed, grid)
+    _to_needed(change.ravel(), log(vote.least), log(vote.most))
+    return resized(change, grid)
 
 
 def _broad(amplitude: Float32, needed: Float32, vote: Vote) -> Float32:
@@ -129,8 +128,9 @@ def _broad_where_high(amplitude: Float32, at_half_size: Float32, vote: Vote) -> 
     return margins
 
 
-def _add_sharp(margins: Float32, sight: Sight, allowed: Bools, certain: np.float32) -> None:
-    support = np.where(allowed, 4 * (sight.highest_scores(2) - certain), OUTSIDE)
+def _add_sharp(margins: Float32, sight: Sight, crowded: Bools, certain: np.float32) -> None:
+    support = 4 * (sight.highest_scores(2) - certain)
+    np.copyto(support, OUTSIDE, where=crowded)
     if support.max() <= 0:
         return
     support = resized(support, margins.shape)
@@ -139,6 +139,13 @@ def _add_sharp(margins: Float32, sight: Sight, allowed: Bools, certain: np.float
         amplitude = sight.amplitude[box]
         needed = np.maximum(dilate(amplitude, 2) + LOG_HALF, STRONG)
         np.maximum(margins[box], np.minimum(amplitude - needed, support[box]), out=margins[box])
+
+
+@kernel
+def _to_needed(change: Float32, least: float, most: float) -> None:
+    for i in range(change.size):
+        beyond = np.float32(change[i] > np.float32(most))
+        change[i] = max(change[i] + LOG_HALF, np.float32(least)) + beyond
 
 
 @kernel

@@ -53,9 +53,9 @@ def _observe_in(
 
 
 @borrowing
-def factorise(natural: Float64, cluster: int, factor: Float64) -> None:
+def _factorise(dimensions: int, natural: Float64, cluster: int, factor: Float64) -> None:
     """Write the Cholesky factor to the top left of `factor`, with its diagonal inverted."""
-    for row in range(natural.shape[1]):
+    for row in range(dimensions + 1):
         for column in range(row + 1):
             rest = natural[cluster, row, column]
             for inner in range(column):
@@ -86,10 +86,21 @@ def draw_gaussian(gaussians: Gaussians, cluster: int, stream: Array, work: Float
 
     `work` is square, with a side at least two more than the dimension.
     """
+    dimensions = gaussians.whitening.shape[1]
+    if dimensions == 2:  # As a constant, for the compiler to unroll the loops.
+        return _draw_in(2, gaussians, cluster, stream, work)
+    if dimensions == 3:
+        return _draw_in(3, gaussians, cluster, stream, work)
+    return _draw_in(dimensions, gaussians, cluster, stream, work)
+
+
+@borrowing
+def _draw_in(
+    dimensions: int, gaussians: Gaussians, cluster: int, stream: Array, work: Float64
+) -> float:
     natural, nu_less_kappa, whitening = gaussians
-    dimensions = whitening.shape[1]
     nu = nu_less_kappa[cluster] + natural[cluster, 0, 0]
-    factorise(natural, cluster, work)
+    _factorise(dimensions, natural, cluster, work)
     determinant = 1.0
     for axis in range(dimensions):
         for column in range(axis + 1):
@@ -110,7 +121,7 @@ def set_predictive(gaussians: Gaussians, cluster: int, work: Float64) -> tuple[f
     dimensions = whitening.shape[1]
     kappa = natural[cluster, 0, 0]
     power = (nu_less_kappa[cluster] + kappa + 1) / 2
-    factorise(natural, cluster, work)
+    _factorise(dimensions, natural, cluster, work)
     constant = math.lgamma(power) - math.lgamma(power - dimensions / 2)
     for axis in range(dimensions):
         for column in range(axis + 1):

@@ -97,6 +97,7 @@ def grain_features(plane: Float32, weights: Float32, line_weights: Float32) -> F
     features[:2, :RING_REACH] = features[:2, -RING_REACH:] = np.nan
     runs = -(-columns // LANES) + 2
     sums = aligned_rows((len(STROKES) + 1) * KEPT_ROWS * runs).reshape(-1, KEPT_ROWS, runs * LANES)
+    sums[:] = 0
     starts = np.empty(len(MIDDLES), np.int64)
     for y in range(rows + LINE_REACH):
         if RING_REACH <= y < rows - RING_REACH:

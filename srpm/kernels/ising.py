@@ -68,53 +68,58 @@ def field_of(graph: Graph, valid: Array, log_odds: Float32) -> Float32:
 
 
 @borrowing
-def _update(graph: Graph, block: int, colour: int, rises: Array, state: Array) -> None:
+def _update(words: Array, patch: int, axes: Array, colour: int, rises: Array) -> None:
     """`rises[k]` holds the sites that become 1 if k of their neighbours are."""
-    patch = graph.patches[block]
-    for chain in range(2):
-        ones, twos, fours = _count_neighbours(state[chain], patch, graph.axes)
-        few = _either(twos, _either(ones, rises[0], rises[1]), _either(ones, rises[2], rises[3]))
-        many = _either(twos, _either(ones, rises[4], rises[5]), rises[6])
-        state[chain, patch] = _either(colour, state[chain, patch], _either(fours, few, many))
+    ones, twos, fours = _count_neighbours(words, patch, axes)
+    few = _either(twos, _either(ones, rises[0], rises[1]), _either(ones, rises[2], rises[3]))
+    many = _either(twos, _either(ones, rises[4], rises[5]), rises[6])
+    words[patch] = _either(colour, words[patch], _either(fours, few, many))
 
 
 @kernel
-def run_from_past(graph: Graph, chances: Float32, key: int, horizon: int, state: Array) -> bool:
-    """Run both chains from `horizon` sweeps ago to now, and say whether they met."""
-    for patch in graph.patches:
-        state[UPPER, patch], state[LOWER, patch] = graph.opened[patch], 0
-    rises = np.zeros((len(chances), MOST_NEIGHBOURS + 1), np.int64)
+def run_from_past(graph: Graph, chances: Float32, key: int, horizon: int, state: Array) -> int:
+    """Run both chains from `horizon` sweeps ago to now. Return the sweeps until they met, or 0.
+
+    `chances[block, k]` is each site's of becoming 1 if k of its neighbours are.
+    """
+    patches, upper, lower = graph.patches, state[UPPER], state[LOWER]
+    for patch in patches:
+        upper[patch], lower[patch] = graph.opened[patch], 0
+    rises, met = np.zeros((len(patches), MOST_NEIGHBOURS + 1), np.int64), 0
     for age in range(horizon, 0, -1):
         sweep_key = random_bits(key, age)
-        for block in range(len(chances)):
+        for block in range(len(patches)):
             uniform = uniform_lanes(sweep_key, block)
             for count in range(chances.shape[1]):
                 rises[block, count] = less_bits(uniform, load(chances, (block, count)))
-        for colour in (graph.black, ~graph.black):
-            for block in range(len(chances)):
-                _update(graph, block, colour, rises[block], state)
-    apart = 0
-    for patch in graph.patches:
-        apart |= state[UPPER, patch] ^ state[LOWER, patch]
-    return apart == 0
+        for chain in range(LOWER if met else UPPER, LOWER + 1):
+            for colour in (graph.black, ~graph.black):
+                for block in range(len(patches)):
+                    _update(state[chain], patches[block], graph.axes, colour, rises[block])
+        if not met:
+            apart = 0
+            for patch in patches:
+                apart |= upper[patch] ^ lower[patch]
+            met = 0 if apart else horizon - age + 1
+    return met
 
 
 @kernel
 def couple_from_past(
     graph: Graph, field: Float32, key: int, horizons: tuple[int, int], state: Array
 ) -> int:
-    """Leave a draw in both rows of `state`, and return the horizon at which the chains met.
+    """Leave a draw in `state[LOWER]`, and return the sweeps that the chains took to meet.
 
     The horizon doubles from the first of `horizons`, which does not affect the draw. Past the
-    second, the result is 0, and the rows differ at the sites that are still undecided.
+    second, the result is 0, and the sites that are still undecided are 0 too.
     """
     (horizon, limit), counts = horizons, 2 * len(graph.axes) + 1
     chances = aligned_rows(len(field) * counts).reshape(len(field), counts, LANES)
     for block in range(len(field)):
         for count in range(counts):
             store(chances, (block, count), chance_of(load(field, block) + count * graph.pull))
-    while not run_from_past(graph, chances, key, horizon, state):
-        if horizon >= limit:
-            return 0
+    while True:
+        met = run_from_past(graph, chances, key, horizon, state)
+        if met or horizon >= limit:
+            return met
         horizon = min(2 * horizon, limit)
-    return horizon

@@ -41,14 +41,16 @@ register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, k
 
 @kernel
 def aligned_rows(rows: int) -> Float32:
-    """Zeros of shape (rows, LANES), placed so that no vector straddles two cache lines."""
-    room = np.zeros(rows * LANES + CACHE_LINE // 4, np.float32)
+    """Room of shape (rows, LANES), placed so that no vector straddles two cache lines."""
+    room = np.empty(rows * LANES + CACHE_LINE // 4, np.float32)
     start = -np.int64(room.ctypes.data) % CACHE_LINE // 4
     return room[start : start + rows * LANES].reshape(rows, LANES)
 
 
 def aligned_zeros(*rows: int) -> Float32:
-    return aligned_rows(math.prod(rows)).reshape(*rows, LANES)
+    zeros = aligned_rows(math.prod(rows)).reshape(*rows, LANES)
+    zeros.fill(0)
+    return zeros
 
 
 def splat(builder: Any, scalar: Any, width: int = LANES) -> Any:
@@ -112,6 +114,13 @@ def _less_bits(builder: Any, left: Any, right: Any) -> Any:
     return builder.bitcast(builder.fcmp_ordered("<", left, right), ir.IntType(LANES))
 
 
+def _lane_sum(builder: Any, vector: Any) -> Any:
+    kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), FLOATS])
+    name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, [ir.FloatType()(0), vector], fastmath=["reassoc"])
+
+
 def _power_of_two(builder: Any, whole: Any) -> Any:
     biased = builder.add(builder.fptosi(whole, INTEGERS), INTEGERS(127))
     return builder.bitcast(builder.shl(biased, INTEGERS(23)), FLOATS)
@@ -135,6 +144,7 @@ smallest = operation(
     lambda builder, vector: _call(builder, "vector.reduce.fmin", ir.FloatType(), vector),
     types.float32,
 )
+lane_sum = operation(_lane_sum, types.float32)
 power_of_two = operation(_power_of_two)
 binary_exponent = operation(_exponent)
 

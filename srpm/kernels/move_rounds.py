@@ -59,7 +59,7 @@ class Chain(NamedTuple):
 
 
 @kernel
-def offer_predictive(frame: Frame, chain: Chain) -> None:
+def _offer_predictive(frame: Frame, chain: Chain) -> None:
     """Take the log predictive out of `fixed_field`, and draw the offers from the predictive."""
     points, mixture = frame.points, chain.mixture
     work = new_workspace(mixture)
@@ -69,7 +69,9 @@ def offer_predictive(frame: Frame, chain: Chain) -> None:
         if first == stop:
             continue
         blocks = frame.first_block[tile], frame.first_block[tile + 1]
-        scores = np.empty((blocks[1] - blocks[0], stop - first, LANES), np.float32)
+        scores = aligned_rows((blocks[1] - blocks[0]) * (stop - first)).reshape(
+            -1, stop - first, LANES
+        )
         total_mass = 0.0
         for cluster in range(first, stop):
             total_mass += mixture.mass[cluster]
@@ -128,9 +130,11 @@ def _settle(frame: Frame, chain: Chain, probability: Float32) -> int:
 def run_rounds(frame: Frame, chain: Chain, probability: Float32, movers: Array) -> int:
     """Keep a round for each of `movers` and write its count there. Return the inexact draws.
 
-    A new chain is burned in first.
+    A new chain is started and burned in first.
     """
     inexact = 0
+    if not chain.rounds[0]:
+        _offer_predictive(frame, chain)
     for index in range(0 if chain.rounds[0] else -BURN_IN, len(movers)):
         if chain.rounds[0] == BURN_IN:
             probability[:] = 0
@@ -144,7 +148,7 @@ def run_rounds(frame: Frame, chain: Chain, probability: Float32, movers: Array) 
         key = next_key(chain.stream)
         met = couple_from_past(frame.graph, chain.field, key, horizons, chain.moving)
         inexact += met == 0
-        # Start the next draw a little nearer than this one needed.
-        chain.horizon[0] = max(2, 3 * met // 4) if met else frame.horizon_limit
+        # Starting too near costs the work three times over.
+        chain.horizon[0] = met + met // 2 + 1 if met else frame.horizon_limit
         movers[max(index, 0)] = _settle(frame, chain, probability)
     return inexact

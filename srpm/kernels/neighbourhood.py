@@ -5,7 +5,7 @@ An axis of length one is left alone. At an edge the last sample is repeated.
 
 import numpy as np
 
-from srpm.arrays import Array, Float32
+from srpm.arrays import Array, Bools, Float32
 from srpm.kernels.jit import borrowing, jitable, kernel
 
 LARGEST, SMALLEST, SUM = range(3)
@@ -72,6 +72,10 @@ def dilate(values: Float32, reach: int) -> Float32:
 
 def erode(values: Float32, reach: int) -> Float32:
     return _filter(np.ascontiguousarray(values), reach, SMALLEST)
+
+
+def grow(mask: Bools, reach: int) -> Bools:
+    return _filter(np.ascontiguousarray(mask).view(np.uint8), reach, LARGEST).view(bool)
 
 
 def close(values: Array, reach: int, trim: int = 0) -> Array:

@@ -4,7 +4,19 @@ import numpy as np
 
 from srpm.arrays import Array, Float32
 from srpm.kernels.jit import borrowing, kernel
-from srpm.kernels.lanes import LANES, Lanes, fill, load, minimum, store, where_less
+from srpm.kernels.lanes import (
+    Lanes,
+    aligned_rows,
+    fill,
+    filled_bits,
+    lane_sum,
+    less_bits,
+    load,
+    minimum,
+    store,
+    where_bits,
+    where_less,
+)
 from srpm.kernels.random import uniform
 from srpm.mixture import Points
 
@@ -18,6 +30,19 @@ def _distance_from(points: Float32, block: int, seed_block: int, seed_lane: int)
     return total
 
 
+@borrowing
+def _pick(weights: Array, stream: Array) -> int:
+    total, picked = 0.0, 0
+    for index in range(len(weights)):
+        total += weights[index]
+    rest = total * uniform(stream)
+    for index in range(len(weights)):
+        if weights[index] > 0 and rest >= 0:
+            picked = index
+        rest -= weights[index]
+    return picked
+
+
 @kernel
 def scatter_seeds(
     points: Points, labels: Array, blocks: tuple[int, int], clusters: tuple[int, int], stream: Array
@@ -25,24 +50,19 @@ def scatter_seeds(
     """Share out the points whose label is in the range `clusters`, around k-means++ seeds."""
     first, stop = blocks
     # Points that take no part are at distance zero, so no seed is nearer and none is picked.
-    nearest: Array = np.zeros((stop - first, LANES), np.float32)
+    nearest, totals = aligned_rows(stop - first), np.empty(stop - first)
     for block in range(first, stop):
-        for lane in range(points.filled[block]):
-            if clusters[0] <= labels[block, lane] < clusters[1]:
-                nearest[block - first, lane] = 1e30
+        label = load(labels, block)
+        inside = less_bits(clusters[0] - 1, label) & less_bits(label, clusters[1])
+        inside &= filled_bits(points.filled[block])
+        store(nearest, block - first, where_bits(inside, 1e30, 0.0))
     for cluster in range(clusters[0], clusters[1]):
-        total, seed = 0.0, -1
-        for distance in nearest.reshape(-1):
-            total += distance
-        rest = total * uniform(stream)
-        for index, distance in enumerate(nearest.reshape(-1)):
-            rest -= distance
-            if rest < 0:
-                seed = index
-                break
-        if seed < 0:
+        for row in range(len(nearest)):
+            totals[row] = lane_sum(load(nearest, row))
+        if not totals.any():
             return
-        seed_block, seed_lane = first + seed // LANES, seed % LANES
+        row = _pick(totals, stream)
+        seed_block, seed_lane = first + row, _pick(nearest[row], stream)
         for block in range(first, stop):
             new = _distance_from(points.location, block, seed_block, seed_lane)
             new += _distance_from(points.intensity, block, seed_block, seed_lane)

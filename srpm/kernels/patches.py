@@ -68,8 +68,7 @@ def gather(lattice: Lattice, patches: Array, chosen: Array, planes: Float32) -> 
         for plane in range(count):
             source, target = flat[plane, first:], blocks[block, plane]
             for lane in range(LANES):
-                if bits >> lane & 1:
-                    target[lane] = source[np.uint64(lanes[lane])]
+                target[lane] = source[np.uint64(lanes[lane])] if bits >> lane & 1 else 0
     return blocks
 
 

@@ -145,9 +145,11 @@ def gamma_of(key: int, shape: float) -> float:
     while True:
         deviate, chance = normal_of(random_bits(key, counter)), uniform_at(key, counter + 1)
         counter += 2
-        cube = (1 + step * deviate) ** 3
+        root = 1 + step * deviate
+        cube = root**3
+        # The first test bounds the second's series, and nearly always spares the logarithms.
         if cube > 0 and (
-            chance < 1 - 0.0331 * deviate**4
+            deviate**4 < (1 - chance) * 108 * centre * min(root, 1.0)
             or math.log(chance) < deviate**2 / 2 + centre * (1 - cube + math.log(cube))
         ):
             return centre * cube * boost

@@ -46,7 +46,7 @@ def sample_ising(
     first_key = int(new_stream(seed)[0]) // 2
     horizon = 2
     for index, draw in enumerate(words):
-        horizons = min(max(horizon // 2, 1), max_sweeps), max_sweeps
+        horizons = min(horizon, max_sweeps), max_sweeps
         horizon = couple_from_past(graph, alone, first_key + index, horizons, state)
         if not horizon:
             raise CoalescenceError(

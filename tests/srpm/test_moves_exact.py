@@ -89,7 +89,6 @@ def labels_of_rounds(monkeypatch, kernels, count=30_000):
         return 0
 
     monkeypatch.setattr(moves, "run_rounds", record)
-    monkeypatch.setattr(moves, "offer_predictive", kernels.offer_predictive)
     sample(count)
     return seen[-count:]
 

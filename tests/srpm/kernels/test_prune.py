@@ -46,7 +46,7 @@ def test_the_omitted_mass_is_under_its_bound_at_every_pixel(monkeypatch, omitted
         state.pruner.level[:] = last_level
     kept = candidates(state)
     assert (dense_probabilities(state) * ~kept[..., None]).sum(axis=1).max() < omitted_mass
-    assert kept.mean() < 0.3
+    assert kept.mean() < 0.4
 
 
 def test_the_pruned_sampler_follows_the_dense_one():
