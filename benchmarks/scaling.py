@@ -85,13 +85,29 @@ def pixels(_):
 
 
 def channels(_):
-    def cost(count):
+    def costs(count):
         random = np.random.default_rng(0)
         clean = np.dstack([scene(random, (120, 160)) for _ in range(count)])
-        frames = [Image(random.normal(clean, 4).astype(np.float32)) for _ in range(40)]
-        return cost_of_scoring(frames[:BASELINE_FRAMES], frames[BASELINE_FRAMES:])
+        changed = clean + 30 * planted(random, (120, 160), "ball", 0.05)[..., None]
+        good, tested, bad = (
+            [Image(random.normal(each, 4).astype(np.float32)) for _ in range(frames)]
+            for each, frames in ((clean, BASELINE_FRAMES), (clean, 10), (changed, 5))
+        )
+        return (
+            cost_of_call(partial(learn, settings=AnalysisSettings()), [good]),
+            cost_of_scoring(good, tested),
+            cost_of_scoring(good, bad),
+            cost_of_scoring(good[:1], bad, preset="satellite"),
+        )
 
-    yield from compared("Channels: one 160 × 120 frame", ("3", "30"), [cost(3), cost(30)])
+    works = (
+        f"learning {BASELINE_FRAMES} frames",
+        "one good frame",
+        "5% changed",
+        "a satellite pair",
+    )
+    for work, *measured in zip(works, costs(3), costs(30), strict=True):
+        yield from compared(f"Channels of 160 × 120: {work}", ("3", "30"), measured)
 
 
 def streams(_):

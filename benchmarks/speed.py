@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -22,10 +23,11 @@ from monitor.settings import AnalysisSettings
 from monitor.simulate import Conditions, Defect, LineCamera
 
 SIZES = {
-    "320 × 240": (240, 320),
-    "1280 × 720": (720, 1280),
-    "1920 × 1080": (1080, 1920),
-    "2448 × 2048": (2048, 2448),
+    "320 × 240": (240, 320, 3),
+    "320 × 240, grey": (240, 320, 1),
+    "1280 × 720": (720, 1280, 3),
+    "1920 × 1080": (1080, 1920, 3),
+    "2448 × 2048": (2048, 2448, 3),
 }
 COMMAND = [sys.executable, "-m", "monitor"]
 # A child starts with its parent's peak memory, so a small process stands in between.
@@ -71,9 +73,21 @@ def against_mog2(label, good, cases, **settings):
         )
 
 
+def shaken(images, degrees):
+    """By up to 3 pixels along each axis, and so many degrees."""
+    random, moved = np.random.default_rng(0), []
+    for image in images:
+        middle = [length / 2 for length in image.values.shape[1::-1]]
+        motion = cv2.getRotationMatrix2D(middle, random.uniform(-degrees, degrees), 1)
+        motion[:, 2] += random.uniform(-3, 3, 2)
+        values = cv2.warpAffine(image.values, motion, None, borderMode=cv2.BORDER_REPLICATE)
+        moved.append(Image(np.atleast_3d(values)))
+    return moved
+
+
 def frames(_):
-    for label, (height, width) in SIZES.items():
-        camera = LineCamera(Conditions(height, width, channels=3, flicker=0.02), seed=7)
+    for label, (height, width, channels) in SIZES.items():
+        camera = LineCamera(Conditions(height, width, channels, flicker=0.02), seed=7)
         good, side, count = (
             camera.frames(40),
             int((0.05 * height * width) ** 0.5),
@@ -88,15 +102,15 @@ def frames(_):
             ],
             "camera moved": [Image(np.roll(image.values, width // 4, 1)) for image in good[:4]],
         }
-        shifts = np.random.default_rng(0).uniform(-3, 3, (count, 2, 1))
-        cases["shaken"] = [
-            Image(
-                cv2.warpAffine(
-                    image.values, np.c_[np.eye(2), shift], None, borderMode=cv2.BORDER_REPLICATE
-                )
-            )
-            for image, shift in zip(cases["in control"], shifts, strict=True)
-        ]
+        cases["5% changed, in nine spots"] = camera.frames(
+            6,
+            *(
+                Defect(down * height // 4, across * width // 4, side // 3, side // 3, -8)
+                for down, across in product((1, 2, 3), repeat=2)
+            ),
+        )
+        cases["shaken"] = shaken(cases["in control"], degrees=0)
+        cases["shaken and turned"] = shaken(cases["in control"], degrees=0.5)
         yield from against_mog2(label, good, cases)
 
 
@@ -108,13 +122,12 @@ def canoe(data):
 
 
 def material(_):
-    images = [
-        Image(frame[..., None])
-        for frame in moving_material(np.random.default_rng(0), "metal", 80, 1024)
-    ]
-    yield from against_mog2(
-        "moving metal, grey 1024 × 1024", images[:60], {"in control": images[60:]}
-    )
+    for side in (256, 1024):
+        web = moving_material(np.random.default_rng(0), "metal", 80, side)
+        images = [Image(frame[..., None]) for frame in web]
+        yield from against_mog2(
+            f"moving metal, grey {side} × {side}", images[:60], {"in control": images[60:]}
+        )
 
 
 def padim(good):

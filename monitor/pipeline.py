@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from monitor.analysis import Analysis
 from monitor.baseline import Baseline, Scorer
 from monitor.errors import UserError
@@ -20,7 +22,7 @@ from srpm.evidence.pair.tiled import Tile
 from srpm.fitting import BaselineError
 from srpm.lazy import Mapped
 
-__all__ = ["Baseline", "analyse", "analyse_tile", "has_tiles", "learn"]
+__all__ = ["Baseline", "analyse", "analyse_tile", "has_tiles", "learn", "rehearse"]
 
 
 def _scorer_for(settings: AnalysisSettings) -> type[Scorer]:
@@ -75,6 +77,17 @@ def analyse(baseline: Baseline, image: Image, tile_map: TileMap | None = None) -
     else:
         analysis = scorer.analyse(image, baseline.settings)
     return replace(analysis, seconds=time.perf_counter() - start)
+
+
+def rehearse(baseline: Baseline) -> None:
+    """Score a made-up defect, so that a stream's first real one does not wait for the compiler."""
+    if isinstance(baseline.scorer, CameraScorer | LearnedScorer):
+        values = baseline.picture.values.copy()
+        rows, columns = values.shape[-3:-1]
+        spot = values[..., rows // 4 : rows // 2, columns // 4 : columns // 2, :]
+        spot[:] = np.where(spot > values.mean(), values.min(), values.max())
+        if change_map := analyse(baseline, replace(baseline.picture, values=values)).change_map:
+            change_map()
 
 
 def has_tiles(baseline: Baseline) -> bool:

@@ -15,7 +15,7 @@ from monitor.ingest.inbox import Inbox
 from monitor.ingest.watcher import Watcher
 from monitor.logs import stream_log
 from monitor.metrics import Health
-from monitor.pipeline import Baseline
+from monitor.pipeline import Baseline, rehearse
 from monitor.store.baselines import baseline_model
 from monitor.store.columns import stored_path
 from monitor.store.database import StoreError
@@ -130,6 +130,7 @@ class Stream:
                 model = baseline_model(connection, self.id, version)
             self._loaded = version, Baseline.from_bytes(model)
             del model
+            rehearse(self._loaded[1])
             release_memory()
             self._log.info("scoring by baseline version %d", version)
         return self._loaded[1]

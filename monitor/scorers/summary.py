@@ -85,7 +85,7 @@ def _changed_regions(result: Result, size: tuple[int, ...]) -> list[ChangedRegio
     changed = probability > 0.5
     if outline is None or not (box := bounds(changed)):
         return []
-    counts, edges, strengths = components(changed[box].copy(), outline.scores[box].copy())
+    counts, edges, strengths = components(changed[box], outline.scores[box])
     edges += [box[1].start, box[1].start, box[2].start, box[2].start]
     pixels_per_site = math.prod(size) / probability.size
     return [

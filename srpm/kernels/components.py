@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srpm.arrays import Array, Bools, Float32
+from srpm.arrays import Array, Bools
 from srpm.kernels.jit import borrowing, kernel
 
 
@@ -48,13 +48,20 @@ def _join(runs: Array, first_run: Array, lines: tuple[int, int], gap: int, paren
             other += 1
 
 
-@kernel
-def components(mask: Bools, heights: Float32) -> tuple[Array, Array, Float32]:
+def components(mask: Bools, heights: Array) -> tuple[Array, Array, Array]:
     """Each part's count of sites, its (top, bottom, left, right), and its greatest height, or 0.
 
     Parts are in the order of their first sites. Those of a picture join at corners, and those of a
     volume at faces.
     """
+    # Positive floats sort as their bits do, and numba has no half precision.
+    bits = np.ascontiguousarray(heights).view(f"i{heights.itemsize}")
+    counts, boxes, highest = _components(np.ascontiguousarray(mask), bits)
+    return counts, boxes, highest.view(heights.dtype)
+
+
+@kernel
+def _components(mask: Bools, heights: Array) -> tuple[Array, Array, Array]:
     depth, rows, columns = mask.shape
     runs, first_run = _runs(mask.reshape(-1, columns))
     parent = np.arange(len(runs))
@@ -64,7 +71,7 @@ def components(mask: Bools, heights: Float32) -> tuple[Array, Array, Float32]:
         if line >= rows:
             _join(runs, first_run, (line, line - rows), 0, parent)
     counts, boxes = np.zeros(len(runs), np.int64), np.empty((len(runs), 4), np.int64)
-    highest, part_of, parts = np.zeros(len(runs), np.float32), np.empty_like(parent), 0
+    highest, part_of, parts = np.zeros(len(runs), heights.dtype), np.empty_like(parent), 0
     for line in range(depth * rows):
         z, y = divmod(line, rows)
         for run in range(first_run[line], first_run[line + 1]):
@@ -78,8 +85,8 @@ def components(mask: Bools, heights: Float32) -> tuple[Array, Array, Float32]:
             box[0], box[1] = min(box[0], y), max(box[1], y + 1)
             box[2], box[3] = min(box[2], left), max(box[3], right)
             counts[part] += right - left
-            top = highest[part]
-            for x in range(left, right):
-                top = max(top, heights[z, y, x])
+            top, along = highest[part], heights[z, y, left:right]
+            for x in range(along.size):
+                top = max(top, along[x])
             highest[part] = top
     return counts[:parts], boxes[:parts], highest[:parts]

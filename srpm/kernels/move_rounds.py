@@ -98,11 +98,12 @@ def _offer_predictive(frame: Frame, chain: Chain) -> None:
 @kernel
 def _offer(frame: Frame, chain: Chain) -> None:
     """Put log m_i into the field, and draw the offers, given the weights and parameters."""
-    key, scores = next_key(chain.stream), aligned_rows(np.diff(frame.first_cluster).max())
+    key = next_key(chain.stream)
     for tile in range(len(frame.first_block) - 1):
         first, stop = frame.first_cluster[tile], frame.first_cluster[tile + 1]
         if first == stop:
             continue
+        scores = aligned_rows(stop - first)
         for block in range(frame.first_block[tile], frame.first_block[tile + 1]):
             for cluster in range(first, stop):
                 score = log_density(frame.points, block, chain.mixture, cluster)

@@ -3,12 +3,15 @@
 An axis of length one is left alone. At an edge the last sample is repeated.
 """
 
+from typing import cast
+
 import numpy as np
 
 from srpm.arrays import Array, Bools, Float32
 from srpm.kernels.jit import borrowing, jitable, kernel
 
-LARGEST, SMALLEST, SUM = range(3)
+# Not Python's integers, for each of which numba would compile the filter again.
+LARGEST, SMALLEST, SUM = cast(list[int], list(np.arange(3)))
 
 
 @borrowing

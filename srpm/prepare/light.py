@@ -68,7 +68,7 @@ def _misfits(designs: Float32, cells: Float32, terms: Float64, scales: Float32) 
 
 @kernel
 def _fit_robustly(
-    designs: Float32, cells: Float32, scales: Float32, terms: Float64, free: int
+    designs: Float32, cells: Float32, scales: Float32, terms: Float64, free: np.int64
 ) -> float:
     """Tukey's biweight for the first `free` terms, in place. Returns the median misfit.
 
@@ -86,7 +86,8 @@ def _fit_robustly(
             matrix, vector = normal_equations(designs[channel, :free], weights, cells[channel])
             # On a flat scene offset and gain look alike. Light is the likelier cause.
             matrix[OFFSET, OFFSET] *= 1.0002
-            terms[channel, :free] = solve_symmetric(matrix, vector)
+            for term, value in enumerate(solve_symmetric(matrix, vector)):
+                terms[channel, term] = value
         misfits = _misfits(designs, cells, terms, scales)
         before, misfit = misfit, rough_quantile(misfits, 0.5)
         if misfit > 0.98 * before:
@@ -94,15 +95,17 @@ def _fit_robustly(
     return misfit
 
 
-@kernel
+@brief
 def _fit_light(cells: Float32, designs: Float32, scales: Float32) -> Float64:
     """Shading must explain most of the image clearly better, not soak up one faint stain."""
     terms = np.zeros((len(cells), TERMS))
     for channel in range(len(cells)):
         terms[channel, 0] = rough_quantile(cells[channel] / designs[channel, 0], 0.5)
-    plain = _fit_robustly(designs, cells, scales, terms, PLAIN_TERMS)
+    # For each constant count of terms, numba would compile the fit again.
+    few, all_terms = np.int64(PLAIN_TERMS), np.int64(TERMS)
+    plain = _fit_robustly(designs, cells, scales, terms, few)
     shaded = terms.copy()
-    if plain > USUAL and _fit_robustly(designs, cells, scales, shaded, TERMS) < 0.75 * plain:
+    if plain > USUAL and _fit_robustly(designs, cells, scales, shaded, all_terms) < 0.75 * plain:
         return shaded
     return terms
 
@@ -119,19 +122,20 @@ def _kept_cells(values: Float32, usable: Bools) -> Float32:
 
 
 @brief
-def _fit_usable(cells: Float32, designs: Float32, scales: Float32, brightest: float) -> Float64:
-    """The terms for each channel, or none if too few cells follow the light."""
+def _usable(
+    cells: Float32, designs: Float32, scales: Float32, brightest: float
+) -> tuple[Float32, Float32, Float32]:
+    """Only the cells that follow the light."""
     usable = np.ones(cells.shape[1], np.bool_)
     for channel in range(len(cells)):
         for cell in range(len(usable)):
             usable[cell] &= (cells[channel, cell] < brightest) & (scales[channel, cell] > 0)
     count = np.count_nonzero(usable)
-    if count < 4 * TERMS:
-        return np.empty((0, TERMS))
     if count < usable.size:
         cells, scales = _kept_cells(cells, usable), _kept_cells(scales, usable)
-        designs = _kept_cells(designs.reshape(-1, usable.size), usable).reshape(-1, TERMS, count)
-    return _fit_light(cells, designs, scales)
+        kept = _kept_cells(designs.reshape(-1, usable.size), usable)
+        designs = kept.reshape(len(cells), TERMS, count)
+    return cells, designs, scales
 
 
 @kernel
@@ -195,10 +199,12 @@ class LightCorrector:
 
     def correct(self, planes: Float32) -> float:
         """Correct `planes` in place, and return their brightness over the reference's."""
-        cells = cell_means(planes, self.side)
-        terms = _fit_usable(cells, self.designs, self.scales, UNSATURATED * self.ceiling)
-        if not len(terms):
+        cells, designs, scales = _usable(
+            cell_means(planes, self.side), self.designs, self.scales, UNSATURATED * self.ceiling
+        )
+        if cells.shape[1] < 4 * TERMS:
             return 1.0
+        terms = _fit_light(cells, designs, scales)
         _undo(planes, terms, self.template, self.ceiling)
         return float(np.vdot(terms, self._brightness_by_term)) if self._is_lit else 1.0
 

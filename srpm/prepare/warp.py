@@ -1,11 +1,15 @@
 """Resampling planes under a shift, a rotation and a change of scale."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from srpm.arrays import Float32
-from srpm.kernels.jit import inline, kernel
+from srpm.kernels.jit import borrowing, inline, kernel
+from srpm.kernels.lanes import LANES, fill, load
+from srpm.kernels.runs import read, write
+
+SHORTEST_RUN = 6  # Fewer pixels are quicker one at a time.
 
 
 class Motion(NamedTuple):
@@ -42,12 +46,15 @@ def warp(planes: Float32, motion: Motion, soft: bool = False) -> Float32:
 
 
 @inline
-def cubic_weights(fraction: np.float32, soft: bool) -> tuple[np.float32, ...]:
-    """Of the samples at −1, 0, 1 and 2: Catmull-Rom, or if `soft` the B-spline."""
+def cubic_weights(fraction: Any, soft: bool) -> tuple[Any, ...]:
+    """Of the samples at −1, 0, 1 and 2: Catmull-Rom, or if `soft` the B-spline.
+
+    `fraction` is a float32 or lanes.
+    """
     rest = np.float32(1) - fraction
-    bulge = np.float32(0.5) * fraction * rest
-    first = rest * rest * rest / np.float32(6) if soft else -bulge * rest
-    last = fraction * fraction * fraction / np.float32(6) if soft else -bulge * fraction
+    dip = np.float32(-0.5) * fraction * rest
+    first = rest * rest * rest * np.float32(1 / 6) if soft else dip * rest
+    last = fraction * fraction * fraction * np.float32(1 / 6) if soft else dip * fraction
     # The inner two follow, since the weights add up to 1 and are centred on the fraction.
     third = fraction + first - last - last
     return first, np.float32(1) - first - third - last, third, last
@@ -90,19 +97,46 @@ def _shift(planes: Float32, shift: complex, soft: bool) -> Float32:
 
 
 @inline
+def _blend(weights: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    return weights[0] * a + weights[1] * b + weights[2] * c + weights[3] * d
+
+
+@borrowing
+def _sample_pixel(padded: Float32, at: int, weights: Any, moved: Float32, to: int) -> None:
+    """From the window that starts at the flat index `at`, to the flat index `to`."""
+    width, flat = padded.shape[2], padded.flat
+    for channel in range(len(padded)):
+        total, first = np.float32(0), at + channel * padded[0].size
+        for step in range(4):
+            tap = first + step * width
+            a, b, c, d = flat[tap], flat[tap + 1], flat[tap + 2], flat[tap + 3]
+            total += weights[1][step] * _blend(weights[0], a, b, c, d)
+        moved.flat[to + channel * moved[0].size] = total
+
+
+@borrowing
 def _sample_run(
-    padded: Float32, top: int, left: int, weights: Float32, first: int, target: Float32
+    padded: Float32, at: int, weights: Any, moved: Float32, to: int, count: int
 ) -> None:
-    """Fill `target` from windows that start in one row and in consecutive columns."""
-    a, b, c, d = weights[0, first:], weights[1, first:], weights[2, first:], weights[3, first:]
-    for x in range(target.size):
-        target[x] = 0
-    for step in range(4):
-        row, weight = padded[top + step, left:], weights[4 + step, first:]
-        for x in range(target.size):
-            target[x] += weight[x] * (
-                a[x] * row[x] + b[x] * row[x + 1] + c[x] * row[x + 2] + d[x] * row[x + 3]
-            )
+    """`_sample_pixel` for windows that start in one row and in consecutive columns."""
+    width = padded.shape[2]
+    for channel in range(len(padded)):
+        total, first = fill(0.0), at + channel * padded[0].size
+        for step in range(4):
+            tap = first + step * width
+            a, b = read(padded, tap, count), read(padded, tap + 1, count)
+            c, d = read(padded, tap + 2, count), read(padded, tap + 3, count)
+            total += weights[1][step] * _blend(weights[0], a, b, c, d)
+        write(moved, to + channel * moved[0].size, count, total)
+
+
+@inline
+def _steps_within(start: float, slope: float, low: float, high: float) -> tuple[float, float]:
+    """The least and the most x at which start + slope × x lies between two bounds."""
+    if slope == 0:
+        return (-np.inf, np.inf) if low <= start <= high else (np.inf, -np.inf)
+    one, other = (low - start) / slope, (high - start) / slope
+    return min(one, other), max(one, other)
 
 
 @kernel
@@ -120,40 +154,38 @@ def _pad(planes: Float32) -> Float32:
 
 @kernel
 def _turn(planes: Float32, turn: complex, shift: complex, soft: bool) -> Float32:
-    channels, rows, columns = planes.shape
+    _, rows, columns = planes.shape
     padded, moved = _pad(planes), np.empty_like(planes)
     middle = complex(columns - 1, rows - 1) / 2
-    weights = np.empty((8, columns), np.float32)
-    tops, lags = np.empty(columns, np.int32), np.empty(columns, np.int32)
+    lanes = np.arange(LANES, dtype=np.float32).reshape(1, LANES)
     for y in range(rows):
         origin = turn * (1j * y - middle) + shift + middle
-        for x in range(columns):
-            column, row = origin.real + turn.real * x, origin.imag + turn.imag * x
-            inside = (abs(column - middle.real) <= columns / 2) & (
-                abs(row - middle.imag) <= rows / 2
-            )
-            tops[x] = np.int32(np.floor(row)) + 1 if inside else -1
-            lags[x] = np.int32(np.floor(column)) + 1 - x
-            weights[0, x], weights[1, x], weights[2, x], weights[3, x] = cubic_weights(
-                np.float32(column - np.floor(column)), soft
-            )
-            weights[4, x], weights[5, x], weights[6, x], weights[7, x] = cubic_weights(
-                np.float32(row - np.floor(row)), soft
-            )
-        # Under a small turn, long runs of pixels read neighbouring windows, and those vectorise.
-        first = 0
-        for stop in range(1, columns + 1):
-            if stop < columns and tops[stop] == tops[first] and lags[stop] == lags[first]:
-                continue
-            for channel in range(channels):
-                target = moved[channel, y, first:stop]
-                if tops[first] < 0:
-                    target[:] = np.nan
-                else:
-                    _sample_run(
-                        padded[channel], tops[first], lags[first] + first, weights, first, target
-                    )
-            first = stop
+        across = _steps_within(origin.real, turn.real, -0.5, columns - 0.5)
+        down = _steps_within(origin.imag, turn.imag, -0.5, rows - 0.5)
+        x = int(np.ceil(min(max(across[0], down[0], 0), columns)))
+        stop = max(int(np.floor(max(min(across[1], down[1], columns - 1), -1))) + 1, x)
+        moved[:, y, :x] = moved[:, y, stop:] = np.nan
+        while x < stop:
+            left, top = np.floor(origin.real + turn.real * x), np.floor(origin.imag + turn.imag * x)
+            rest = origin + turn * x - complex(left, top)
+            at, to = int(top + 1) * (columns + 4) + int(left + 1), y * columns + x
+            # Under a small turn, long runs of pixels read neighbouring windows.
+            count = 1
+            if abs(turn.real - 1) + abs(turn.imag) < 1 / SHORTEST_RUN:
+                sideways = _steps_within(rest.real, turn.real - 1, 0, 1)[1]
+                upright = _steps_within(rest.imag, turn.imag, 0, 1)[1]
+                count += int(max(min(sideways, upright, stop - x - 1, LANES - 1), 0))
+            if count < SHORTEST_RUN:
+                count, fractions = 1, (np.float32(rest.real), np.float32(rest.imag))
+                own = cubic_weights(fractions[0], soft), cubic_weights(fractions[1], soft)
+                _sample_pixel(padded, at, own, moved, to)
+            else:
+                each = (
+                    cubic_weights(rest.real + (turn.real - 1) * load(lanes, 0), soft),
+                    cubic_weights(rest.imag + turn.imag * load(lanes, 0), soft),
+                )
+                _sample_run(padded, at, each, moved, to, count)
+            x += count
     return moved
 
 

@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -155,3 +157,25 @@ def test_settings_that_do_not_fit_the_frames_are_named(line, tmp_path):
     ):
         with pytest.raises(UserError, match=named):
             learn(line[1], AnalysisSettings(**settings))
+
+
+def test_after_a_rehearsal_a_defect_needs_no_further_kernel(line, tmp_path):
+    camera, _, baseline = line
+    (tmp_path / "baseline").write_bytes(baseline.to_bytes())
+    np.save(tmp_path / "frame", camera.shoot(Defect(40, 40, 20, 20, -8)).values)
+    script = """
+from pathlib import Path
+import numpy as np
+from numba.core import event
+from monitor.images import Image
+from monitor.pipeline import Baseline, analyse, rehearse
+
+baseline = Baseline.from_bytes(Path("baseline").read_bytes())
+rehearse(baseline)
+with event.install_recorder("numba:compiler_lock") as loads:
+    analysis = analyse(baseline, Image(np.load("frame.npy")))
+    analysis.change_map()
+print(analysis.psi > 0, len(loads.buffer))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed.split() == ["True", "0"]

@@ -98,9 +98,9 @@ def test_closing_a_mask_is_closing_its_values(grid, level):
     assert_array_equal(close(noise(*grid) > level, 2, 1), close(noise(*grid), 2, 1) > level)
 
 
-@given(grids, st.floats(-1, 3))
-def test_bounds_and_components(grid, level):
-    values = noise(*grid)
+@given(grids, st.floats(-1, 3), st.sampled_from([np.float16, np.float32]))
+def test_bounds_and_components(grid, level, precision):
+    values = noise(*grid).astype(precision)
     mask = values > level
     assert bounds(mask) == (ndimage.find_objects(mask.astype(int)) or [None])[0]
     labels, count = ndimage.label(mask, np.ones((3, 3, 3)) if len(mask) == 1 else None)

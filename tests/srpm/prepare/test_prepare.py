@@ -52,6 +52,13 @@ def test_warping(soft, turn, across, down):
     assert_allclose(moved, naive.warp(plane, turn, shift, soft), atol=1e-2)
 
 
+@given(st.floats(-0.08, 0.08), st.floats(0.95, 1.05), st.floats(-3, 3), st.booleans())
+def test_warping_long_rows_under_a_small_turn(angle, scale, across, soft):
+    planes = np.float32([SCENE[:5, :150], SCENE[5:10, :150]])
+    motion = Motion(cmath.rect(scale, angle), complex(across + 0.0123, 0.0456))
+    assert_allclose(warp(planes, motion, soft)[1], naive.warp(planes[1], *motion, soft), atol=1e-2)
+
+
 @given(st.floats(-0.1, 0.1), st.floats(0.96, 1.04), st.floats(-8, 8), st.floats(-8, 8))
 def test_motion_is_found_to_a_fraction_of_a_pixel_in_other_light(
     aligner, angle, scale, across, down
