@@ -10,6 +10,7 @@ from srpm import cluster_rows
 from srpm.arrays import Array, Bools, Float32, Float64
 from srpm.cluster_rows import ClusterRow
 from srpm.niw import Niw
+from srpm.projection import Projection, main_directions
 from srpm.tile_fit import fit_tile
 from srpm.tile_priors import TilePriors, carry_forward
 from srpm.tiles import location_axes, tile_corners, tile_shape
@@ -40,9 +41,14 @@ class Clusters:
         return int(self.intensity.mean.shape[1])
 
     @cached_property
+    def projection(self) -> Projection | None:
+        return main_directions(self.size, self.intensity)
+
+    @cached_property
     def priors(self) -> TilePriors:
         """What the conditional sampler starts every frame from."""
-        return carry_forward(self.grid, self.tile, self.size, self.location, self.intensity)
+        seen = self.projection.of_clusters(self.intensity) if self.projection else self.intensity
+        return carry_forward(self.grid, self.tile, self.size, self.location, seen)
 
     def to_arrays(self) -> dict[str, Array]:
         return {

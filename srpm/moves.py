@@ -29,7 +29,7 @@ from srpm.tiles import tiled_lattice
 
 # For spins of ±1. The critical values are 0.44 and 0.22.
 FLAT_COUPLING, VOLUME_COUPLING = 0.3, 0.15
-FIRST_HORIZON, HORIZON_LIMIT = 10, 256
+FIRST_HORIZON, HORIZON_LIMIT = 8, 256
 FEWEST_ROUNDS, MOST_ROUNDS = 4, 16
 # Rounds stop once ψ's standard error is under this share of ψ plus this constant.
 RELATIVE_ERROR, ABSOLUTE_ERROR = 0.01, 5e-5
@@ -39,7 +39,7 @@ RELATIVE_ERROR, ABSOLUTE_ERROR = 0.01, 5e-5
 class Moves:
     """`draws` holds ψ for each kept round, and `probability` each site's chance of a move.
 
-    `inexact_draws` counts the rounds, burn-in included, in which coupling from the past reached
+    `inexact_draws` counts the kept rounds in which coupling from the past reached
     its bound on work; the sites still undecided then stay.
     """
 
@@ -103,6 +103,8 @@ def _lay_out(
     """Make points of the open patches, and copy the priors of their tiles."""
     priors, patches = clusters.priors, graph.patches
     intensity = gather(lattice, patches, graph.opened, planes)
+    if clusters.projection:
+        intensity = clusters.projection.of_points(intensity)
     location = standardise(lattice, patches, graph.opened, block_tiles, priors.units, intensity)
     points = Points(location, intensity, np.full(len(patches), LANES))
     mixture, first_block, first_cluster = copy_priors(priors, block_tiles)

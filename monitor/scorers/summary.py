@@ -88,13 +88,11 @@ def _changed_regions(result: Result, size: tuple[int, ...]) -> list[ChangedRegio
     counts, edges, strengths = components(changed[box], outline.scores[box])
     edges += [box[1].start, box[1].start, box[2].start, box[2].start]
     pixels_per_site = math.prod(size) / probability.size
+    largest = np.argsort(-counts, kind="stable")[:MOST_REGIONS]
+    regions = zip(*(each[largest].tolist() for each in (edges, counts, strengths)), strict=True)
     return [
-        ChangedRegion(
-            _box_in_frame(result, edges[index].tolist(), size),
-            round(counts[index] * pixels_per_site),
-            float(strengths[index]),
-        )
-        for index in np.argsort(-counts, kind="stable")[:MOST_REGIONS]
+        ChangedRegion(_box_in_frame(result, sides, size), round(count * pixels_per_site), strength)
+        for sides, count, strength in regions
     ]
 
 

@@ -25,6 +25,7 @@ from srpm.mixture import NO_CLUSTER, Mixture, Points
 from srpm.tile_priors import SPARE_CLUSTERS
 
 BURN_IN = 2
+START_SWEEPS = 4  # The first round only gives the chain a start, and need not be exact.
 
 
 class Frame(NamedTuple):
@@ -134,22 +135,25 @@ def run_rounds(frame: Frame, chain: Chain, probability: Float32, movers: Array) 
     A new chain is started and burned in first.
     """
     inexact = 0
-    if not chain.rounds[0]:
-        _offer_predictive(frame, chain)
     for index in range(0 if chain.rounds[0] else -BURN_IN, len(movers)):
         if chain.rounds[0] == BURN_IN:
             probability[:] = 0
-        # A round's last steps wait for the next, since after the last round nothing needs them.
         if chain.rounds[0]:
+            # A round's last steps wait for the next, since after the last one nothing needs them.
             relabel(frame.points, chain.mixture, chain.labels, chain.offers)
             draw_parameters(chain.mixture, frame.first_cluster, chain.stream)
             _offer(frame, chain)
-        chain.rounds[0] += 1
-        horizons = min(chain.horizon[0], frame.horizon_limit), frame.horizon_limit
+            horizons = min(chain.horizon[0], frame.horizon_limit), frame.horizon_limit
+        else:
+            _offer_predictive(frame, chain)
+            horizons = START_SWEEPS, START_SWEEPS
         key = next_key(chain.stream)
         met = couple_from_past(frame.graph, chain.field, key, horizons, chain.moving)
-        inexact += met == 0
-        # Starting too near costs the work three times over.
-        chain.horizon[0] = met + met // 2 + 1 if met else frame.horizon_limit
+        if met:  # Starting too near costs the work three times over.
+            chain.horizon[0] = met + met // 2 + 1
+        elif chain.rounds[0]:
+            chain.horizon[0] = frame.horizon_limit
+        inexact += met == 0 and index >= 0
+        chain.rounds[0] += 1
         movers[max(index, 0)] = _settle(frame, chain, probability)
     return inexact

@@ -19,6 +19,7 @@ from srpm.kernels.jit import borrowing, inline, kernel
 from srpm.kernels.lanes import FLOATS, INTEGERS, LANES, LANES_TYPE, splat
 
 WORD = ir.IntType(64)
+STEP = 0x9E3779B97F4A7C15
 
 
 def new_stream(seed: int, *purpose: int) -> Array:
@@ -32,9 +33,12 @@ def _key_of(seed: int, purpose: tuple[int, ...]) -> int:
     return int(key.view(np.int64)[0])
 
 
-def _split_mix(builder: Any, key: Any, counter: Any) -> Any:
-    constant = key.type
-    state = builder.add(key, builder.mul(counter, constant(0x9E3779B97F4A7C15)))
+def _state(builder: Any, key: Any, counter: Any) -> Any:
+    return builder.add(key, builder.mul(counter, WORD(STEP)))
+
+
+def _mix(builder: Any, state: Any) -> Any:
+    constant = state.type
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         state = builder.xor(state, builder.lshr(state, constant(shift)))
         state = builder.mul(state, constant(factor))
@@ -43,7 +47,7 @@ def _split_mix(builder: Any, key: Any, counter: Any) -> Any:
 
 def _declare_bits(_context: Any, key: Any, counter: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return _split_mix(builder, *arguments)
+        return _mix(builder, _state(builder, *arguments))
 
     return types.int64(types.int64, types.int64), generate
 
@@ -51,9 +55,9 @@ def _declare_bits(_context: Any, key: Any, counter: Any) -> Any:
 def _declare_lanes(_context: Any, key: Any, counter: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         words = LANES // 2
-        first = splat(builder, builder.mul(arguments[1], WORD(words)), words)
-        counters = builder.add(first, first.type(list(range(words))))
-        bits = _split_mix(builder, splat(builder, arguments[0], words), counters)
+        first = _state(builder, arguments[0], builder.mul(arguments[1], WORD(words)))
+        steps = ir.VectorType(WORD, words)([word * STEP % 2**64 for word in range(words)])
+        bits = _mix(builder, builder.add(splat(builder, first, words), steps))
         odd = builder.or_(builder.lshr(builder.bitcast(bits, INTEGERS), INTEGERS(8)), INTEGERS(1))
         return builder.fmul(builder.sitofp(odd, FLOATS), FLOATS(2.0**-24))
 

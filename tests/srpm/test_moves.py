@@ -51,6 +51,24 @@ def test_a_new_cluster_carries_weak_evidence_where_it_is_coherent():
     assert chances[0, 32:, :32].mean() < 0.15
 
 
+def test_many_channels_are_sampled_as_their_main_directions_would_be_alone():
+    random = np.random.default_rng(0)
+    spectra = np.linalg.qr(random.normal(size=(30, 8)))[0]
+    sources = random.normal(0, 10, (3, 8, 1, 64, 64))
+    sources[2, :, :, :20, :20] += 60
+    odds = np.full((1, 64, 64), -np.inf, np.float32)
+    odds[:, :, :32] = -1.5
+    maps = []
+    for frames in (sources, np.einsum("cs,fs...->fc...", spectra, sources)):
+        frames = random.normal(frames, 1).astype(np.float32)
+        clusters = fit_clusters(frames[:2], floor=np.full(frames.shape[1], 0.3), seed=0)
+        assert clusters.priors.intensity.whitening.shape[1] == 8
+        maps.append(sample_moves(clusters, frames[2], odds, seed=0, sweeps=20).probability[0])
+    for chances in maps:
+        assert chances[:20, :20].mean() > 0.95
+    assert maps[1][32:, :32].mean() == pytest.approx(maps[0][32:, :32].mean(), abs=0.05)
+
+
 def test_the_seed_fixes_the_draws_and_sweeps_their_number():
     clusters, values, odds = scene((1, 40, 50))
     odds[:] = 0
@@ -64,7 +82,7 @@ def test_draws_past_the_bound_on_work_are_counted(monkeypatch):
     clusters, values, odds = scene((1, 40, 50))
     odds[:] = 0
     monkeypatch.setattr(moves, "HORIZON_LIMIT", 2)
-    assert sample_moves(clusters, values, odds, seed=0, sweeps=3).inexact_draws == 5
+    assert sample_moves(clusters, values, odds, seed=0, sweeps=3).inexact_draws == 3
 
 
 def test_without_clusters_the_log_odds_decide():
