@@ -9,6 +9,7 @@ import numpy as np
 from srpm.arrays import Array, Float32
 from srpm.kernels.moments import add_moments, band_entries, whitening_of
 from srpm.kernels.neighbourhood import blur
+from srpm.kernels.quantile import median
 from srpm.kernels.runs import to_bfloat
 from srpm.kernels.whiten import Gaussians, squared_distances
 from srpm.lattice import Grid
@@ -100,9 +101,7 @@ class Moments:
         for variance, known, target in zip(*parts, strict=True):
             if known.any():
                 stride = known.sum() // 5000 | 1
-                target[...] = np.median(variance[:, known[0]][:, ::stride], axis=1)[
-                    :, None, None, None
-                ]
+                target[...] = median(variance[:, known[0]][:, ::stride]).reshape(-1, 1, 1, 1)
         return typical
 
 

@@ -1,9 +1,21 @@
-"""Quantiles without sorting."""
+"""Quick quantiles."""
 
 import numpy as np
 
-from srpm.arrays import Float32
+from srpm.arrays import Array, Float32
 from srpm.kernels.jit import brief
+
+
+def quantile(values: Array, share: float) -> Array:
+    """NumPy's along the last axis, of finite values. Its sort is vectorised, and that is not."""
+    ordered, (rank, rest) = np.sort(values), divmod(share * (values.shape[-1] - 1), 1)
+    below, above = ordered[..., int(rank)], ordered[..., int(rank) + (rest > 0)]
+    between: Array = below + rest * (above - below)
+    return between
+
+
+def median(values: Array) -> Array:
+    return quantile(values, 0.5)
 
 
 @brief

@@ -5,6 +5,7 @@ import numpy as np
 from srpm.arrays import Array, Bools, Float32
 from srpm.evidence.pair.spread import deviations, sample_of
 from srpm.kernels.pyramid import halve, smooth
+from srpm.kernels.quantile import median
 
 # The difference over that of unrelated pictures, at sites and in windows of 24 sites; 0.6 is a
 # correlation of 0.64. A scene may be less like a blend of many dates than like one picture.
@@ -23,7 +24,7 @@ def are_related(
         return True
     old, new = sample_of(before, chosen), sample_of(after, chosen)
     noise, *contrasts = (np.maximum(deviations(each), floor) for each in (new - old, old, new))
-    contrast, offset = np.hypot(contrasts[0], contrasts[1]), np.abs(np.median(new - old, axis=1))
+    contrast, offset = np.hypot(contrasts[0], contrasts[1]), np.abs(median(new - old))
     if (offset > np.maximum(OFFSET_DEVIATIONS * noise, OFFSET_CONTRAST * contrast)).any():
         return False
     if np.median(noise / contrast) <= alike or (noise <= floor).all():

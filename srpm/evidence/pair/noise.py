@@ -17,6 +17,7 @@ from srpm.evidence.pair.spread import Spread, deviations, fit_spread, sample_of
 from srpm.evidence.pair.unrest import Unrest, learn_unrest, lively_sites
 from srpm.evidence.scales import RESIDUAL_MARGIN
 from srpm.kernels.pyramid import halve, smooth
+from srpm.kernels.quantile import median
 from srpm.kernels.whiten import bound_residuals
 
 HALVINGS = 3
@@ -161,7 +162,7 @@ def _learn_windows(cells: Float32, chosen: Bools, rounding: Float64) -> list[Spr
         if level:
             cells, lively = halve(cells), halve(lively)
         share = smooth(lively)[0]
-        fullest = np.median(sample_of(share[None], share > 0)) if share.any() else 1.0
+        fullest = median(sample_of(share[None], share > 0)[0]) if share.any() else 1.0
         samples = sample_of(_window_means(cells)[0], share >= 0.9 * fullest)
         if level and samples.shape[1] < FEWEST_WINDOWS * len(samples) ** 0.5:
             break

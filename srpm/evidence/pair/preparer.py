@@ -9,6 +9,7 @@ from srpm.arrays import Float32
 from srpm.evidence.pair.likeness import are_related
 from srpm.evidence.pair.model import PairEvidence
 from srpm.evidence.pair.spread import sample_of
+from srpm.kernels.quantile import median
 from srpm.prepare.preparer import AlignmentError, Prepared, Preparer
 
 # In sites. One picture's noise fakes such a motion, and undoing it would cost the frame's rim.
@@ -48,5 +49,5 @@ class PairPreparer(Preparer):
         seen = np.isfinite(template[0] + planes[0])
         if not seen.any():
             return True
-        brighter = np.median(sample_of(planes - template, seen), axis=1).reshape(-1, 1, 1, 1)
+        brighter = median(sample_of(planes - template, seen)).reshape(-1, 1, 1, 1)
         return are_related(template, planes - brighter, seen, self.evidence.floor)

@@ -12,6 +12,7 @@ from srpm.arrays import Array, Bools, Float32, Float64
 from srpm.evidence.pair.spread import deviations, sample_of
 from srpm.kernels.neighbourhood import dilate, erode
 from srpm.kernels.pyramid import halve, smooth
+from srpm.kernels.quantile import median, quantile
 
 # In deviations of the difference: the range that noise alone spans, and the least of an edge.
 NOISE_RANGE, EDGE_RANGE = 2.0, 6.0
@@ -69,10 +70,10 @@ def learn_slack(before: Float32, after: Float32, chosen: Bools, floor: Array) ->
     edges &= heights > EDGE_RANGE / 2 * scatter
     if np.count_nonzero(edges) < FEWEST_EDGE_SITES:
         return Slack(0.0, noise)
-    shift = max(2 * float(np.quantile(needs[edges] / heights[edges], FITTING_SHARE)), 0.0)
+    shift = max(2 * float(quantile(needs[edges] / heights[edges], FITTING_SHARE)), 0.0)
     if shift < 1 or _places(edges & (needs > heights / 2)) < JITTERING_SHARE * _places(edges):
         return Slack(min(shift, 0.99), noise)
-    narrow, wide, half = Slack(2, noise), Slack(3, noise), np.median(heights[edges]) / 2
+    narrow, wide, half = Slack(2, noise), Slack(3, noise), median(heights[edges]) / 2
     astray = [_places(np.abs(each.difference(before, after)) > half) for each in (narrow, wide)]
     return wide if astray[0] - astray[1] > max(MANY_PLACES, MANY_SHARE * _places(edges)) else narrow
 

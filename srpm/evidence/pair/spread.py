@@ -8,6 +8,7 @@ from scipy import special
 from srpm.arrays import Array, Bools, Float32, Float64
 from srpm.kernels.jit import kernel
 from srpm.kernels.lanes import LANES, fill
+from srpm.kernels.quantile import median, quantile
 from srpm.kernels.runs import read, write
 
 MOST_SAMPLES = 20_000
@@ -52,8 +53,8 @@ def deviations(samples: Array) -> Float64:
     """Each channel's, from the median distance to its median."""
     if not samples.size:
         return np.zeros(len(samples))
-    distances = np.abs(samples - np.median(samples, axis=1, keepdims=True))
-    return np.asarray(1.4826 * np.median(distances, axis=1), float)
+    distances = np.abs(samples - median(samples)[:, None])
+    return np.asarray(1.4826 * median(distances), float)
 
 
 def fit_spread(samples: Float32, floor: Float64) -> tuple[Spread, Bools]:
@@ -62,10 +63,10 @@ def fit_spread(samples: Float32, floor: Float64) -> tuple[Spread, Bools]:
     if count <= 2 * channels:
         spread = _floored(np.zeros(channels), np.diag(deviations(samples) ** 2), floor)
         return spread, np.ones(count, bool)
-    spread = _floored(np.median(samples, axis=1), np.diag(deviations(samples) ** 2), floor)
+    spread = _floored(median(samples), np.diag(deviations(samples) ** 2), floor)
     for share in (CORE,) * CORE_ROUNDS + (EXPLAINED,) * WIDENING_ROUNDS:
         squares = spread.whiten(samples)[1]
-        limit = np.quantile(squares, CORE)
+        limit = quantile(squares, CORE)
         if share == EXPLAINED:
             limit = max(limit, special.chdtri(spread.freedom, 1 - share))
         kept = squares <= limit

@@ -8,6 +8,7 @@ from srpm.arrays import Bools, Float32, Float64
 from srpm.evidence.pair.spread import deviations, sample_of
 from srpm.kernels.neighbourhood import blur, dilate
 from srpm.kernels.pyramid import enlarge, halve, smooth
+from srpm.kernels.quantile import median
 
 MOST_UNREST = 4.0
 FEWEST_LIVELY_SITES = 200
@@ -52,7 +53,7 @@ def learn_unrest(
         return None
     unit = np.maximum(deviations(sample_of(difference, chosen)), floor)
     # A quarter above the median, so that the estimate's own scatter leaves even noise alone.
-    usual = 1.25 * np.median(_roughness(before, after, difference, unit)[lively])
+    usual = 1.25 * median(_roughness(before, after, difference, unit)[lively])
     return Unrest(unit, float(max(usual, np.mean(floor / unit))))
 
 

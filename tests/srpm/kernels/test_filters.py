@@ -11,7 +11,7 @@ from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.kernels.neighbourhood import blur, close, dilate, erode
 from srpm.kernels.pooling import level_maxima, pool
 from srpm.kernels.pyramid import enlarge, halve, smooth
-from srpm.kernels.quantile import rough_quantile
+from srpm.kernels.quantile import quantile, rough_quantile
 from srpm.prepare.planes import halved_grey
 from tests.naive import filters as naive
 
@@ -111,6 +111,13 @@ def test_bounds_and_components(grid, level, precision):
         for _, down, across in ndimage.find_objects(labels)
     ]
     assert heights.tolist() == [values[labels == n + 1].max(initial=0) for n in range(count)]
+
+
+@given(st.floats(0, 1), st.integers(1, 50))
+def test_quantile(share, count):
+    assert_allclose(
+        quantile(noise(3, count), share), np.quantile(noise(3, count), share, 1), atol=1e-5
+    )
 
 
 @given(st.floats(0.05, 0.95), st.integers(-6, 6))
