@@ -19,11 +19,11 @@ from srpm.evidence.views import Channels, Gradients, View
 from srpm.kernels.grain import RING_REACH
 from srpm.lazy import Mapped, map_in_order, spread
 from srpm.options import Options
+from srpm.prepare.align import FEWEST_FRAMES
 from srpm.prepare.planes import binned_planes, channels_last, median_frame
-from srpm.prepare.preparer import AlignmentError, Prepared, learn_preparer
+from srpm.prepare.preparer import Prepared, learn_preparer
 from srpm.reference import Reference
 
-FEWEST_FRAMES = 4  # To learn how each site varies. With fewer, noise comes from the pair compared.
 PREPARER_FRAMES, CLUSTER_FRAMES = 24, 6
 PASSES = 5
 MOST_BYTES = 12e9
@@ -135,22 +135,19 @@ class Fitting:
             )
         return frame
 
+    def _planes(self, index: int) -> Float32:
+        return binned_planes(self._frame(index), self._preparer.geometry.binning)
+
     def _prepared(self, index: int) -> Prepared:
-        return self._preparer.prepare(
-            binned_planes(self._frame(index), self._preparer.geometry.binning)
-        )
+        return self._preparer.prepare(self._planes(index))
 
     def _samples(self) -> list[Float32]:
         return [self._prepared(index).planes for index in spread(self._kept, CLUSTER_FRAMES)]
 
     def _unaligned(self) -> dict[int, str]:
         def aligns(index: int) -> bool:
-            try:
-                self._prepared(index)
-            except AlignmentError:
-                return False
             self._tick()
-            return True
+            return self._preparer.locate(self._planes(index)) is not None
 
         if self._preparer.aligner is None:
             return {}

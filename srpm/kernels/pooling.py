@@ -4,7 +4,7 @@ import numpy as np
 
 from srpm.arrays import Array, Float32
 from srpm.kernels.jit import kernel
-from srpm.kernels.pyramid import half_grid, halve_into, smooth_into
+from srpm.kernels.pyramid import half_grid, halve_into, smooth_into, smoothing_scratch
 
 
 @kernel
@@ -13,7 +13,7 @@ def pool(cells: Float32, finest: tuple[int, int, int]) -> Float32:
 
     Both are (channels, cells), with the levels laid end to end from the one on the grid `finest`.
     """
-    windows, padded = np.empty_like(cells), np.empty(finest[2] + 2, np.float32)
+    windows, scratch = np.empty_like(cells), smoothing_scratch(finest[2])
     for channel in range(len(cells)):
         grid, start = finest, 0
         finer = cells[channel, : grid[0] * grid[1] * grid[2]].reshape(grid)
@@ -22,7 +22,7 @@ def pool(cells: Float32, finest: tuple[int, int, int]) -> Float32:
             level = cells[channel, start:stop].reshape(grid)
             if start:
                 halve_into(finer, level)
-            smooth_into(level, windows[channel, start:stop].reshape(grid), padded)
+            smooth_into(level, windows[channel, start:stop].reshape(grid), scratch)
             finer, grid, start = level, half_grid(grid), stop
     return windows
 

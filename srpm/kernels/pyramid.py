@@ -8,6 +8,10 @@ import numpy as np
 
 from srpm.arrays import Float32
 from srpm.kernels.jit import borrowing, inline, kernel
+from srpm.kernels.lanes import LANES, aligned_rows, fill
+from srpm.kernels.runs import read, write
+
+STRIP = 2048  # Sites that are smoothed at a time, within the first-level cache.
 
 
 @borrowing
@@ -41,25 +45,47 @@ def halve_into(plane: Float32, halved: Float32) -> None:
 
 
 @borrowing
-def smooth_into(plane: Float32, smoothed: Float32, padded: Float32) -> None:
-    """`smooth` for one channel. `padded` is scratch space, two longer than a row or more."""
+def _smooth_rows(
+    plane: Float32, z: int, top: int, bottom: int, sums: Float32, smoothed: Float32
+) -> None:
+    """Either inner rows or one at an edge. They are taken as one run, since rows may be short."""
     depth, rows, columns = plane.shape
-    weight, sums = np.float32(1 / 27 if depth > 1 else 1 / 9), padded[1:]
+    count, weight = (bottom - top) * columns, np.float32(1 / 27 if depth > 1 else 1 / 9)
+    up, down = columns * (top > 0), columns * (bottom < rows)
+    for at in range(0, count, LANES):
+        total = fill(0.0)
+        for side in range(-(depth > 1), 1 + (depth > 1)):
+            here = (min(max(z + side, 0), depth - 1) * rows + top) * columns + at
+            total += read(plane, here - up, count - at) + read(plane, here, count - at)
+            total += read(plane, here + down, count - at)
+        write(sums, LANES + at, LANES, total * weight)
+    for at in range(0, count, LANES):
+        beside = read(sums, LANES + at - 1, LANES) + read(sums, LANES + at + 1, LANES)
+        to = (z * rows + top) * columns + at
+        write(smoothed, to, count - at, beside + read(sums, LANES + at, LANES))
+    inward = min(columns - 1, 1)
+    for y in range(top, bottom):
+        first = LANES + (y - top) * columns
+        last = first + columns - 1
+        smoothed[z, y, 0] = sums[first] + sums[first] + sums[first + inward]
+        smoothed[z, y, columns - 1] = sums[last] + sums[last] + sums[last - inward]
+
+
+@borrowing
+def smooth_into(plane: Float32, smoothed: Float32, scratch: Float32) -> None:
+    """`smooth` for one channel, with the `smoothing_scratch` of rows at least as long."""
+    depth, rows, columns = plane.shape
     for z in range(depth):
-        for y in range(rows):
-            up, down = max(y - 1, 0), min(y + 1, rows - 1)
-            above, row, below = plane[z, up], plane[z, y], plane[z, down]
-            for x in range(columns):
-                sums[x] = above[x] + row[x] + below[x]
-            for side in range(2 if depth > 1 else 0):
-                near = plane[min(max(z + 2 * side - 1, 0), depth - 1)]
-                above, row, below = near[up], near[y], near[down]
-                for x in range(columns):
-                    sums[x] += above[x] + row[x] + below[x]
-            padded[0], padded[columns + 1] = padded[1], padded[columns]
-            target = smoothed[z, y]
-            for x in range(columns):
-                target[x] = (padded[x] + padded[x + 1] + padded[x + 2]) * weight
+        top = 0
+        while top < rows:
+            bottom = max(min(top + STRIP // columns, rows - 1), top + 1) if top else 1
+            _smooth_rows(plane, z, top, bottom, scratch, smoothed)
+            top = bottom
+
+
+@inline
+def smoothing_scratch(columns: int) -> Float32:
+    return aligned_rows(max(columns, STRIP) // LANES + 3).reshape(-1)
 
 
 @inline
@@ -79,9 +105,10 @@ def halve(planes: Float32) -> Float32:
 @kernel
 def smooth(planes: Float32) -> Float32:
     """The mean of each window of three samples a side."""
-    smoothed, padded = np.empty_like(planes), np.empty(planes.shape[3] + 2, np.float32)
+    planes = np.ascontiguousarray(planes)
+    smoothed, scratch = np.empty_like(planes), smoothing_scratch(planes.shape[3])
     for channel in range(len(planes)):
-        smooth_into(planes[channel], smoothed[channel], padded)
+        smooth_into(planes[channel], smoothed[channel], scratch)
     return smoothed
 
 

@@ -14,6 +14,7 @@ from srpm.prepare.landmarks import agreement, choose_landmarks, refine, visibili
 from srpm.prepare.planes import median_frame
 from srpm.prepare.warp import STILL, Motion, warp
 
+FEWEST_FRAMES = 4  # To learn how each site varies. With fewer, noise comes from the pair compared.
 SMALLEST_LEVEL = 24  # Pixels along the shorter side.
 NEGLIGIBLE = 0.1  # Of the noise's variance, on the strongest edges. Not worth resampling for.
 LEAST_TURN = 0.1  # Pixels at the edge of the image.
@@ -188,7 +189,7 @@ def learn_aligner(planes: Sequence[Float32]) -> Aligner | None:
     side = max(planes[0].shape)
     if min(planes[0].shape) < SMALLEST_LEVEL or not np.isfinite(planes[0]).any():
         return None
-    if len(planes) < 4:
+    if len(planes) < FEWEST_FRAMES:
         aligner = _aligner_for(planes[:1])
         return replace(aligner, usual_agreement=0.9, farthest=FARTHEST * side)
     # Half the frames make the template and half judge it: a frame always matches its own noise.

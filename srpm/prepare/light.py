@@ -13,8 +13,10 @@ import numpy as np
 
 from srpm.arrays import Bools, Float32, Float64
 from srpm.kernels.jit import brief, kernel
+from srpm.kernels.lanes import LANES, fill
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.kernels.quantile import rough_quantile
+from srpm.kernels.runs import read, write
 from srpm.lazy import spread
 from srpm.prepare.planes import median_frame
 
@@ -35,19 +37,21 @@ def cell_means(planes: Float32, side: int) -> Float32:
     """(channels, cells): means over whole squares, taken from every other row."""
     channels, rows, columns = planes.shape
     means = np.empty((channels, rows // side, columns // side), np.float32)
-    sums = np.empty(columns, np.float32)
+    sums, weight = np.empty(columns, np.float32), 1 / (side * ((side + 1) // 2))
     for channel in range(channels):
         for cell_row in range(rows // side):
-            sums[:] = 0
-            for y in range(cell_row * side, (cell_row + 1) * side, 2):
-                row = planes[channel, y]
-                for x in range(columns):
-                    sums[x] += row[x]
-            for cell in range(columns // side):
-                total, part = np.float32(0), sums[cell * side :]
-                for x in range(side):
-                    total += part[x]
-                means[channel, cell_row, cell] = total / (side * ((side + 1) // 2))
+            top = channel * rows + cell_row * side
+            for x in range(0, columns, LANES):
+                down = fill(0.0)
+                for y in range(top, top + side, 2):
+                    down += read(planes, y * columns + x, columns - x)
+                write(sums, x, columns - x, down * weight)
+            target = means[channel, cell_row]
+            target[:] = 0
+            # Cells side by side, so that no addition waits for the last.
+            for x in range(side):
+                for cell in range(target.size):
+                    target[cell] += sums[np.uint64(cell * side + x)]
     return means.reshape(channels, -1)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from srpm.arrays import Array, Bools, Float32
 from srpm.kernels.pyramid import enlarge
 from srpm.options import Options
-from srpm.prepare.align import Aligner, learn_aligner
+from srpm.prepare.align import FEWEST_FRAMES, Aligner, learn_aligner
 from srpm.prepare.light import LightCorrector, learn_light
 from srpm.prepare.planes import binned_planes, grey
 from srpm.prepare.warp import STILL, Motion, forgive_resampling, warp
@@ -71,9 +71,12 @@ class Preparer:
         """The value at which the sensor saturates, if that is known."""
         return self.light.ceiling if self.light else np.inf
 
+    def locate(self, planes: Float32) -> Motion | None:
+        return STILL if self.aligner is None else self.aligner.locate(grey(planes))
+
     def prepare(self, planes: Float32) -> Prepared:
         """From `binned_planes`, which may be overwritten."""
-        motion = STILL if self.aligner is None else self.aligner.locate(grey(planes))
+        motion = self.locate(planes)
         if motion is None:
             raise AlignmentError("camera moved: the frame cannot be aligned with the reference")
         planes = self.line_up(planes, motion)
@@ -120,7 +123,7 @@ def learn_preparer(frames: Sequence[Array], options: Options, ignore: Bools | No
     ]
     aligner = learn_aligner([grey(planes) for planes in samples]) if options.align else None
     motions = [aligner.match(grey(planes))[0] if aligner else STILL for planes in samples]
-    if len(frames) >= 4:
+    if len(frames) >= FEWEST_FRAMES:
         shaky = np.mean([any(motion.smear()) for motion in motions]) > 0.25
         preparer = replace(preparer, mount="shaky" if shaky else "steady")
         if aligner and shaky:

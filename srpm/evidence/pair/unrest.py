@@ -54,7 +54,7 @@ def learn_unrest(
     unit = np.maximum(deviations(sample_of(difference, chosen)), floor)
     # A quarter above the median, so that the estimate's own scatter leaves even noise alone.
     usual = 1.25 * median(_roughness(before, after, difference, unit)[lively])
-    return Unrest(unit, float(max(usual, np.mean(floor / unit))))
+    return Unrest(unit, max(float(usual), float(np.mean(floor / unit))))
 
 
 def _roughness(before: Float32, after: Float32, difference: Float32, unit: Float64) -> Float32:
