@@ -106,8 +106,9 @@ def channels(_):
         "5% changed",
         "a satellite pair",
     )
-    for work, *measured in zip(works, costs(3), costs(30), strict=True):
-        yield from compared(f"Channels of 160 × 120: {work}", ("3", "30"), measured)
+    for counts in ((3, 30), (10, 100)):
+        for work, *measured in zip(works, *map(costs, counts), strict=True):
+            yield from compared(f"Channels of 160 × 120: {work}", map(str, counts), measured)
 
 
 def streams(_):

@@ -15,7 +15,7 @@ from srpm.evidence.grain import learn_grain
 from srpm.evidence.pair.model import PairEvidence
 from srpm.evidence.pair.preparer import PairPreparer
 from srpm.evidence.tails import MOST_LEFT_OUT, gross_outliers
-from srpm.evidence.views import Channels, Gradients, View
+from srpm.evidence.views import Channels, Components, Gradients, View
 from srpm.kernels.grain import RING_REACH
 from srpm.lazy import Mapped, map_in_order, spread
 from srpm.options import Options
@@ -156,7 +156,11 @@ class Fitting:
 
     def _calibrate(self, options: Options) -> Calibration:
         samples = self._samples()
-        views: list[View] = [Channels()]
+        typical = median_frame(samples)
+        many = len(typical) > options.band + 1
+        views: list[View] = [
+            Components.learn(samples, typical, self._floor) if many else Channels()
+        ]
         depth, rows, columns = self._preparer.geometry.grid
         if options.texture and depth == 1 and min(rows, columns) > 4 * RING_REACH:
             views.append(Gradients())
@@ -164,7 +168,7 @@ class Fitting:
                 views += filter(None, [learn_grain(samples)])
         frames = Mapped(lambda index: self._prepared(index).planes, self._kept)
         passes = Passes(frames, self._threads, self._tick)
-        return Calibration(passes, views, median_frame(samples), self._floor, options.band)
+        return Calibration(passes, views, typical, self._floor, options.band)
 
     def _outliers(self) -> list[int]:
         if self._calibration is None:

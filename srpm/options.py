@@ -16,8 +16,8 @@ class Options:
     clean: leave out the few baseline frames that differ grossly from the rest.
     binning: pixels along a side of one site. By default 1, 2 above 1.2 megapixels, 4 above 12
         and 8 above 48.
-    band: how many of the channels before it predict each channel at a site. The default is the
-        full covariance of up to four, and keeps time and memory in proportion to any more.
+    band: how many of the features before it predict each one at a site. So up to eight channels
+        have a full covariance. More are turned into their noise's principal components first.
     """
 
     align: bool = True
@@ -25,7 +25,7 @@ class Options:
     texture: bool = True
     clean: bool = True
     binning: int | None = None
-    band: int = 3
+    band: int = 7
 
     def binning_for(self, shape: tuple[int, ...]) -> int:
         if len(shape) > 2:

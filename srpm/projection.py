@@ -1,14 +1,13 @@
-"""The few directions in which the sampler looks at a frame of many channels.
-
-A cluster's NIW grows with the square of the channels, and a draw from it with their cube. But the
-linear image of an NIW is an NIW, so the stored clusters give the exact prior of any projection.
-"""
+"""Linear maps that make a frame of many channels cheap to model."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from srpm.arrays import Float32, Float64
+from srpm.arrays import Array, Float32, Float64
+from srpm.kernels.jit import kernel
+from srpm.kernels.lanes import LANES, aligned_rows, fill, load, store
+from srpm.kernels.runs import read_ahead, write
 from srpm.niw import Niw
 
 MOST_DIRECTIONS = 8
@@ -19,12 +18,20 @@ class Projection:
     centre: Float32
     matrix: Float32  # (directions, channels)
 
+    @classmethod
+    def principal(cls, centre: Array, covariance: Float64, most: int | None = None) -> "Projection":
+        """Onto the principal components, the largest first. The channels' units do not matter."""
+        deviations = np.sqrt(np.diag(covariance))
+        variances, axes = np.linalg.eigh(covariance / np.outer(deviations, deviations))
+        matrix = (axes / np.sqrt(variances.clip(1e-8))).T[::-1][:most] / deviations
+        return cls(centre.astype(np.float32), matrix.astype(np.float32, "C"))
+
     def of_points(self, points: Float32) -> Float32:
-        """From (blocks, channels, lanes) to (blocks, directions, lanes)."""
-        with np.errstate(over="ignore", invalid="ignore"):  # The sampler clips what is wild.
-            return self.matrix @ (points - self.centre[:, None])
+        """From (groups, channels, points) to (groups, directions, points)."""
+        return _project(points, self.centre, self.matrix)
 
     def of_clusters(self, clusters: Niw) -> Niw:
+        """The linear image of an NIW is an NIW, so this is exact."""
         directions, channels = self.matrix.shape
         return Niw(
             (clusters.mean - self.centre) @ self.matrix.T,
@@ -35,12 +42,30 @@ class Projection:
 
 
 def main_directions(size: Float64, clusters: Niw) -> Projection | None:
-    """The principal components of the whole reference, or None if it has few channels anyway."""
+    """Those in which the sampler looks, or None if there are few channels anyway.
+
+    A cluster's NIW grows with the square of the channels, and a draw from it with their cube.
+    """
     if clusters.mean.shape[1] <= MOST_DIRECTIONS or not len(size):
         return None
-    centre = np.average(clusters.mean, axis=0, weights=size)
     covariance = np.average(clusters.covariance, axis=0, weights=size)
     covariance += np.cov(clusters.mean, rowvar=False, aweights=size, bias=True)
-    deviations = np.sqrt(np.diag(covariance))
-    axes = np.linalg.eigh(covariance / np.outer(deviations, deviations))[1][:, -MOST_DIRECTIONS:]
-    return Projection(centre.astype(np.float32), (axes.T / deviations).astype(np.float32, "C"))
+    centre = np.average(clusters.mean, axis=0, weights=size)
+    return Projection.principal(centre, covariance, MOST_DIRECTIONS)
+
+
+@kernel
+def _project(points: Float32, centre: Float32, matrix: Float32) -> Float32:
+    groups, channels, count = points.shape
+    projected, offsets = np.empty((groups, len(matrix), count), np.float32), aligned_rows(channels)
+    for group in range(groups):
+        for at in range(0, count, LANES):
+            for channel in range(channels):
+                values = read_ahead(points, (group * channels + channel) * count + at, count - at)
+                store(offsets, channel, values - centre[channel])
+            for direction in range(len(matrix)):
+                total = fill(0.0)
+                for channel in range(channels):
+                    total += matrix[direction, channel] * load(offsets, channel)
+                write(projected, (group * len(matrix) + direction) * count + at, count - at, total)
+    return projected

@@ -28,7 +28,7 @@ from srpm.reference import Reference
 
 FEATURE_STRIDE = 8
 LONGEST_SIDE = 640  # Of what the network sees. Larger frames are binned.
-# Principal components are in no order of likeness, so all of them predict each.
+# The components are few and their grid is small, so they get a full covariance.
 PLAIN = Options(align=False, correct_light=False, texture=False, binning=1, band=COMPONENTS)
 
 

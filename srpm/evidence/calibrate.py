@@ -25,7 +25,7 @@ from srpm.evidence.scales import (
 )
 from srpm.evidence.site_model import Moments, SiteModel
 from srpm.evidence.tails import fit_tails
-from srpm.evidence.views import View
+from srpm.evidence.views import View, least_deviations
 from srpm.lazy import map_in_order, spread
 
 Made = TypeVar("Made")
@@ -45,7 +45,7 @@ class _ViewFit:
         self.view, self.pyramid, self.cap = view, Pyramid(features.shape[1:]), np.inf
         self.unrest = Unrest()
         self._site_models: dict[tuple[int, ...], SiteModel] = {}
-        self.floor = np.resize(floor, len(features)) if features is typical else floor.mean() / 2
+        self.floor = least_deviations(view, floor)
         centre = features.reshape(len(features), -1)
         usual = np.nan_to_num(centre).mean(axis=1, keepdims=True)
         centre = np.where(np.isnan(centre), usual, centre)

@@ -1,13 +1,16 @@
-"""The ways of looking at a frame: its own channels, its gradients, and its grain."""
+"""The ways of looking at a frame: its own channels or their components, its gradients, and its grain."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from srpm.arrays import Float32
+from srpm.arrays import Array, Float32
 from srpm.evidence.grain import Grain
+from srpm.evidence.site_model import sample_sites
 from srpm.kernels.jit import kernel
 from srpm.prepare.planes import halved_grey
+from srpm.projection import Projection
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,28 @@ class Channels:
 
     def look(self, planes: Float32) -> Float32:
         return planes
+
+
+@dataclass(frozen=True)
+class Components:
+    """In place of many channels: the principal components of their noise, all of them.
+
+    The scene's correlations are then gone, and a site's own lie mostly among the first few. So a
+    band of its covariance finds what the whole would.
+    """
+
+    projection: Projection
+
+    @classmethod
+    def learn(cls, frames: Sequence[Float32], typical: Float32, floor: Array) -> "Components":
+        usual, *others = (sample_sites(each.reshape(len(each), -1)) for each in (typical, *frames))
+        noise = np.hstack([each - usual for each in others], dtype=float)
+        noise, usual = (each[:, np.isfinite(each[0])] for each in (noise, usual))
+        covariance = noise @ noise.T / max(noise.shape[1], 1) + np.diag(floor**2)
+        return cls(Projection.principal(usual.sum(axis=1) / max(usual.shape[1], 1), covariance))
+
+    def look(self, planes: Float32) -> Float32:
+        return self.projection.of_points(planes.reshape(1, len(planes), -1)).reshape(planes.shape)
 
 
 @dataclass(frozen=True)
@@ -29,7 +54,14 @@ class Gradients:
         return _sobel(halved_grey(planes[:, 0]))
 
 
-View = Channels | Gradients | Grain
+View = Channels | Components | Gradients | Grain
+
+
+def least_deviations(view: View, floor: Array) -> Array:
+    """Of a view's features, given those of the channels."""
+    if isinstance(view, Components):
+        return np.asarray(np.linalg.norm(view.projection.matrix * floor, axis=1))
+    return floor if isinstance(view, Channels) else np.asarray(floor.mean() / 2)
 
 
 @kernel

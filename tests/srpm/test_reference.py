@@ -236,3 +236,26 @@ def test_frames_too_large_to_learn_are_refused_at_once():
     frame = np.broadcast_to(np.uint8(0), (3000, 3000, 40))
     with pytest.raises(ValueError, match="GB"):
         srpm.fit([frame] * 10)
+
+
+def test_many_channels_with_shared_noise_show_what_a_full_covariance_would():
+    random = np.random.default_rng(0)
+    channels, side = 24, 48
+    loadings = ndimage.gaussian_filter1d(random.normal(0, 12, (4, channels)), 3, axis=1)
+    scene = (
+        100 + ndimage.gaussian_filter(random.normal(0, 30, (side, side, 4)), (4, 4, 0)) @ loadings
+    )
+
+    def shoot(contrast=0):
+        frame = random.normal(scene + random.normal(size=(side, side, 4)) @ loadings, 1)
+        frame[20:26, 20:26] += contrast * np.sin(0.6 * np.arange(channels))
+        frame[:2, :2] = np.nan
+        return frame
+
+    frames, good, bad = ([shoot(each) for _ in range(40)] for each in (0, 0, 2))
+    margins = []
+    for options in (Options(), Options(band=channels)):
+        reference = srpm.fit(frames, options=options)
+        low, high = ([reference.compare(each).score for each in part] for part in (good, bad))
+        margins.append(np.median(high) / max(low))
+    assert margins[0] > max(0.95 * margins[1], 1.1)
