@@ -10,7 +10,7 @@ from srpm.kernels.lanes import LANES, aligned_rows, fill, load, store
 from srpm.kernels.runs import read_ahead, write
 from srpm.niw import Niw
 
-MOST_DIRECTIONS = 8
+MOST_DIRECTIONS = 20
 
 
 @dataclass(frozen=True)

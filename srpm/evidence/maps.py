@@ -1,7 +1,4 @@
-"""Maps of shape (depth, rows, columns): moving them between a pyramid's levels, and cutting them.
-
-What is marked `jitable` runs as Python, and is compiled into the kernels that call it.
-"""
+"""Maps of shape (depth, rows, columns): moving them between levels, and cutting them."""
 
 import numpy as np
 
@@ -17,13 +14,14 @@ def halved(values: Float32) -> Float32:
     return halve(values[None])[0, ...]
 
 
-def resized(values: Float32, grid: Grid) -> Float32:
+def resized(values: Float32, grid: tuple[int, ...]) -> Float32:
     """Onto another level's grid: means going down, linear interpolation going up."""
+    grid = grid[0], grid[1], grid[2]
     while values.size > grid[0] * grid[1] * grid[2]:
         values = halved(values)
     if values.shape == grid:
         return values
-    half = resized(values, ((grid[0] + 1) // 2, (grid[1] + 1) // 2, (grid[2] + 1) // 2))
+    half = resized(values, half_grid(grid))
     return enlarge(np.ascontiguousarray(half)[None], grid)[0, ...]
 
 
@@ -51,13 +49,13 @@ def halved_by_most(values: Float32) -> Float32:
 
 
 @jitable
-def level_of(values: Float32, grids: Array, level: int) -> Float32:
-    """One of the levels that lie end to end in `values`. `grids` has a row for each."""
-    start = 0
-    for finer in range(level):
-        start += grids[finer, 0] * grids[finer, 1] * grids[finer, 2]
-    grid = grids[level, 0], grids[level, 1], grids[level, 2]
-    return values[start : start + grid[0] * grid[1] * grid[2]].reshape(grid)
+def level_of(values: Float32, grids: Array | list[Grid], level: int) -> Float32:
+    """One of the levels that lie end to end in `values`."""
+    start = size = 0
+    for index in range(level + 1):
+        grid = grids[index][0], grids[index][1], grids[index][2]
+        start, size = start + size, grid[0] * grid[1] * grid[2]
+    return values[start : start + size].reshape(grid)
 
 
 @kernel

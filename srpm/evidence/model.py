@@ -35,7 +35,7 @@ class BaselineEvidence:
 def _peak(sights: list[Sight]) -> Peak:
     best = max(sights, key=lambda sight: sight.top)
     score, kind, level = best.top
-    squares = best.found.pyramid.level(best.found.squares, level)[kind]
+    squares = level_of(best.found.squares[kind], best.found.pyramid.grids, level)
     return Peak(float(reported(score)), _place(squares, (0, 0), squares.shape[1:]))
 
 
@@ -43,7 +43,7 @@ def _peak_in(sights: list[Sight], window: Window) -> Peak:
     """Over the windows whose middle cell lies inside, and the finest that touch it."""
     best, where = -np.inf, None
     for sight in sights:
-        grids = sight.found.pyramid.shapes
+        grids = sight.found.pyramid.grids
         for level in range(len(grids)):
             scores = level_of(sight.scores, grids, level)
             size = scores.shape[1:]

@@ -15,6 +15,7 @@ import numpy as np
 from srpm.arrays import Array, Float32
 from srpm.evidence.site_model import SiteModel, sample_sites
 from srpm.kernels.pooling import level_maxima, pool
+from srpm.kernels.pyramid import half_grid
 from srpm.kernels.quantile import rough_quantile
 from srpm.kernels.whiten import halved_residuals, window_squares
 from srpm.lattice import Grid
@@ -36,8 +37,7 @@ class Pyramid:
     def grids(self) -> list[Grid]:
         grids = [self.grid]
         while len(grids) == 1 or max(grids[-1]) > COARSEST_CELLS:
-            depth, rows, columns = grids[-1]
-            grids.append(((depth + 1) // 2, (rows + 1) // 2, (columns + 1) // 2))
+            grids.append(half_grid(grids[-1]))
         return grids[1:]
 
     @cached_property
@@ -50,11 +50,6 @@ class Pyramid:
 
     def first_level_within(self, cells: int) -> int:
         return next(level for level, grid in enumerate(self.grids) if max(grid) <= cells)
-
-    def level(self, values: Float32, level: int) -> Float32:
-        """A view (channels, *grid) of one level of (channels, windows)."""
-        start = self.ends[level - 1] if level else 0
-        return values[:, start : self.ends[level]].reshape(len(values), *self.grids[level])
 
 
 @dataclass(frozen=True)

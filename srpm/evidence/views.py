@@ -1,4 +1,4 @@
-"""The ways of looking at a frame: its own channels or their components, its gradients, and its grain."""
+"""The ways of looking at a frame: its channels or their components, its gradients, its grain."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

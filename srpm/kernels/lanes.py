@@ -100,10 +100,23 @@ _overload_arithmetic((operator.mul, operator.imul), "fmul")
 _overload_arithmetic((operator.truediv,), "fdiv")
 
 
-def _call(builder: Any, name: str, result: Any, vector: Any) -> Any:
-    kind = ir.FunctionType(result, [FLOATS])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
-    return builder.call(function, [vector], fastmath=["nnan"] * (result != FLOATS))
+def call(builder: Any, name: str, result: Any, arguments: list[Any], *flags: str) -> Any:
+    """Emit a call to one of LLVM's own functions."""
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
+    return builder.call(function, arguments, fastmath=flags)
+
+
+def _of_each(name: str) -> Any:
+    return operation(lambda builder, vector: call(builder, f"{name}.v{LANES}f32", FLOATS, [vector]))
+
+
+def _of_all(name: str, flag: str, *start: Any) -> Any:
+    def emit(builder: Any, vector: Any) -> Any:
+        function = f"vector.reduce.{name}.v{LANES}f32"
+        return call(builder, function, ir.FloatType(), [*start, vector], flag)
+
+    return operation(emit, types.float32)
 
 
 def _where_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
@@ -112,13 +125,6 @@ def _where_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) 
 
 def _less_bits(builder: Any, left: Any, right: Any) -> Any:
     return builder.bitcast(builder.fcmp_ordered("<", left, right), ir.IntType(LANES))
-
-
-def _lane_sum(builder: Any, vector: Any) -> Any:
-    kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), FLOATS])
-    name = f"llvm.vector.reduce.fadd.v{LANES}f32"
-    function = cgutils.get_or_insert_function(builder.module, kind, name)
-    return builder.call(function, [ir.FloatType()(0), vector], fastmath=["reassoc"])
 
 
 def _power_of_two(builder: Any, whole: Any) -> Any:
@@ -136,15 +142,10 @@ where_less = operation(_where_less)
 # Both give their second argument where the first is NaN.
 minimum = operation(lambda builder, one, other: _where_less(builder, one, other, one, other))
 maximum = operation(lambda builder, one, other: _where_less(builder, other, one, one, other))
-floor = operation(lambda builder, vector: _call(builder, "floor", FLOATS, vector))
-root = operation(lambda builder, vector: _call(builder, "sqrt", FLOATS, vector))
+floor, root = _of_each("floor"), _of_each("sqrt")
 # Bit i is set where lane i of the first argument is less than that of the second.
 less_bits = operation(_less_bits, types.uint64)
-smallest = operation(
-    lambda builder, vector: _call(builder, "vector.reduce.fmin", ir.FloatType(), vector),
-    types.float32,
-)
-lane_sum = operation(_lane_sum, types.float32)
+smallest, lane_sum = _of_all("fmin", "nnan"), _of_all("fadd", "reassoc", ir.FloatType()(0))
 power_of_two = operation(_power_of_two)
 binary_exponent = operation(_exponent)
 

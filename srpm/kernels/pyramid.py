@@ -7,7 +7,7 @@ the last sample is repeated.
 import numpy as np
 
 from srpm.arrays import Float32
-from srpm.kernels.jit import borrowing, inline, kernel
+from srpm.kernels.jit import borrowing, inline, jitable, kernel
 from srpm.kernels.lanes import LANES, aligned_rows, fill
 from srpm.kernels.runs import read, write
 
@@ -88,7 +88,7 @@ def smoothing_scratch(columns: int) -> Float32:
     return aligned_rows(max(columns, STRIP) // LANES + 3).reshape(-1)
 
 
-@inline
+@jitable
 def half_grid(grid: tuple[int, int, int]) -> tuple[int, int, int]:
     return (grid[0] + 1) // 2, (grid[1] + 1) // 2, (grid[2] + 1) // 2
 

@@ -22,6 +22,7 @@ from srpm.kernels.lanes import (
     LANES,
     LANES_TYPE,
     Lanes,
+    call,
     operation,
     splat,
 )
@@ -51,12 +52,6 @@ def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple
     return address, builder.icmp_signed(">=", count, count.type(LANES)), mask
 
 
-def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
-    return builder.call(function, arguments)
-
-
 def _declare_read(_context: Any, array: Any, start: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address, is_whole, mask = _locate(context, builder, signature, arguments)
@@ -69,7 +64,7 @@ def _declare_read(_context: Any, array: Any, start: Any, count: Any) -> Any:
             with part:
                 operands = [address, INDEX(1), mask, kind(None)]
                 name = f"masked.load.v{LANES}{kind.element.intrinsic_name}.p0"
-                builder.store(_call(builder, name, kind, operands), found)
+                builder.store(call(builder, name, kind, operands), found)
         run = builder.load(found)
         if array.dtype == types.int16:
             return builder.bitcast(builder.shl(builder.zext(run, INTEGERS), INTEGERS(16)), FLOATS)
@@ -87,7 +82,7 @@ def _declare_write(_context: Any, array: Any, start: Any, count: Any, lanes: Any
                 builder.store(arguments[3], address, align=1)
             with part:
                 operands = [arguments[3], address, INDEX(1), mask]
-                _call(builder, f"masked.store.v{LANES}f32.p0", ir.VoidType(), operands)
+                call(builder, f"masked.store.v{LANES}f32.p0", ir.VoidType(), operands)
 
     writable = array.dtype == types.float32 and array.layout == "C" and array.mutable
     return (types.void(array, start, count, lanes), generate) if writable else None
@@ -100,7 +95,7 @@ def _declare_prefetch(_context: Any, array: Any, start: Any) -> Any:
             address = builder.gep(data, [builder.add(arguments[1], arguments[1].type(lane))])
             # To be read, kept in every cache, as data.
             operands = [builder.bitcast(address, cgutils.voidptr_t), INDEX(0), INDEX(3), INDEX(1)]
-            _call(builder, "prefetch.p0", ir.VoidType(), operands)
+            call(builder, "prefetch.p0", ir.VoidType(), operands)
 
     return types.void(array, types.intp), generate
 
@@ -126,8 +121,4 @@ def read_ahead(array: Array, start: int, count: int) -> Lanes:
     return read(array, start, count)
 
 
-_LANE = np.arange(LANES)
-evens, odds = _shuffle(2 * _LANE), _shuffle(2 * _LANE + 1)
-# The two halves of both arguments' lanes taken in turn, which undoes `evens` and `odds`.
-first_in_turn = _shuffle(_LANE // 2 + _LANE % 2 * LANES)
-last_in_turn = _shuffle(_LANE // 2 + _LANE % 2 * LANES + LANES // 2)
+evens, odds = _shuffle(2 * np.arange(LANES)), _shuffle(2 * np.arange(LANES) + 1)

@@ -53,8 +53,8 @@ def test_a_new_cluster_carries_weak_evidence_where_it_is_coherent():
 
 def test_many_channels_are_sampled_as_their_main_directions_would_be_alone():
     random = np.random.default_rng(0)
-    spectra = np.linalg.qr(random.normal(size=(30, 8)))[0]
-    sources = random.normal(0, 10, (3, 8, 1, 64, 64))
+    spectra = np.linalg.qr(random.normal(size=(40, 20)))[0]
+    sources = random.normal(0, 10, (3, 20, 1, 64, 64))
     sources[2, :, :, :20, :20] += 60
     odds = np.full((1, 64, 64), -np.inf, np.float32)
     odds[:, :, :32] = -1.5
@@ -62,7 +62,7 @@ def test_many_channels_are_sampled_as_their_main_directions_would_be_alone():
     for frames in (sources, np.einsum("cs,fs...->fc...", spectra, sources)):
         frames = random.normal(frames, 1).astype(np.float32)
         clusters = fit_clusters(frames[:2], floor=np.full(frames.shape[1], 0.3), seed=0)
-        assert clusters.priors.intensity.whitening.shape[1] == 8
+        assert clusters.priors.intensity.whitening.shape[1] == 20
         maps.append(sample_moves(clusters, frames[2], odds, seed=0, sweeps=20).probability[0])
     for chances in maps:
         assert chances[:20, :20].mean() > 0.95

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from srpm.arrays import Bools, Float32
-from srpm.evidence.maps import halved
-from srpm.evidence.pair.noise import HALVINGS, Noise, Sizes
+from srpm.evidence.maps import halved, resized
+from srpm.evidence.pair.noise import Noise, Sizes
 from srpm.kernels.neighbourhood import blur, dilate
-from srpm.kernels.pyramid import enlarge, smooth
+from srpm.kernels.pyramid import smooth
 
 # Scores. Noise alone peaks at about 1 and hardly ever reaches LIMIT.
 GATE, LIMIT = 1.2, 1.5
@@ -40,7 +40,6 @@ class Extent:
 
 class _Smoothing(NamedTuple):
     size: Float32
-    level: int  # How often its grid was halved.
     least: np.float32
     weight: Float32  # Towards a change's strength. Its core counts for more than its fringe.
 
@@ -52,14 +51,14 @@ def significance(noise: Noise, sizes: Sizes) -> Float32:
         for spread, window in zip(noise.windows, sizes.windows, strict=True)
     )
     for scores in finer[::-1]:
-        highest = np.maximum(scores, _enlarged(highest, 1))
+        highest = np.maximum(scores, resized(highest, scores.shape))
     return highest * sizes.valid
 
 
 def learn_extent(noise: Noise, sizes: Sizes, scores: Float32) -> Extent:
     strengths = []
-    for size, level, least, weight in _smoothings(noise, sizes):
-        sure = (_halved(scores, level) > LIMIT) & (size > least) & (weight > 0)
+    for size, least, weight in _smoothings(noise, sizes):
+        sure = (resized(scores, size.shape) > LIMIT) & (size > least) & (weight > 0)
         logs = np.log(size[sure])
         strengths.append(float(np.exp(np.average(logs, weights=weight[sure]))) if logs.size else 0)
     gate = LIMIT if noise.slack.ragged else GATE
@@ -76,20 +75,21 @@ def learn_extent(noise: Noise, sizes: Sizes, scores: Float32) -> Extent:
 
 
 def log_odds(noise: Noise, extent: Extent, sizes: Sizes, scores: Float32) -> Float32:
-    passed = _halved((scores > extent.gate).astype(np.float32), 2) > 0
-    support = _enlarged(dilate(passed.astype(np.float32), 1), 2) > 0.5
-    nearby = dilate(_halved(dilate(scores, 2), HALVINGS), 1)
+    grid, coarsest = scores.shape, sizes.windows[-1].shape
+    passed = halved(halved((scores > extent.gate).astype(np.float32))) > 0
+    support = resized(dilate(passed.astype(np.float32), 1), grid) > 0.5
+    nearby = dilate(resized(dilate(scores, 2), coarsest), 1)
     trust = np.clip(nearby - np.float32(OVERWHELMING - 1), 0, 1)
     total, weights = np.full_like(scores, -1e-20), np.full_like(scores, 1e-20)
     for step, smoothing in enumerate(_smoothings(noise, sizes)):
-        size, level, least, _ = smoothing
-        strength = _local_strength(smoothing, support)
+        size, least, _ = smoothing
+        strength = _local_strength(smoothing, support, coarsest)
         strength += (1 - trust) * np.maximum(np.float32(extent.strengths[step]) - strength, 0)
-        threshold = _enlarged(np.maximum(strength / 2, least), HALVINGS - level)
+        threshold = resized(np.maximum(strength / 2, least), size.shape)
         # Noise that happens to pass `least` lies about a fifth above it.
         clarity = np.clip(strength - np.float32(1.2) * least, 0, CLEAR) * SMOOTHING_COST**step
-        weight = _enlarged(clarity**4, HALVINGS)
-        total += weight * _enlarged(np.minimum(size / threshold - 1, 1), level)
+        weight = resized(clarity**4, grid)
+        total += weight * resized(np.minimum(size / threshold - 1, 1), grid)
         weights += weight
     odds: Float32 = total / weights * np.float32(SLOPE)
     odds[~support | (odds < SETTLED)] = -np.inf
@@ -108,30 +108,17 @@ def _smoothings(noise: Noise, sizes: Sizes) -> Iterator[_Smoothing]:
         # Half smoothed, they scatter less: the more so, the less alike neighbours are.
         scatter = min(np.sqrt(0.25 + 0.75 * np.diag(noise.windows[0].covariance).mean()), 1)
         least = middle / scatter + high - middle
-        yield _Smoothing(sites / np.float32(scatter), 0, np.float32(least), window**2 * backed)
-    for level, (size, spread) in enumerate(zip(sizes.windows, noise.windows, strict=True)):
-        yield _Smoothing(size, level, np.float32(spread.size_at(CHANCE)), np.square(size))
+        yield _Smoothing(sites / np.float32(scatter), np.float32(least), window**2 * backed)
+    for size, spread in zip(sizes.windows, noise.windows, strict=True):
+        yield _Smoothing(size, np.float32(spread.size_at(CHANCE)), np.square(size))
 
 
-def _local_strength(smoothing: _Smoothing, support: Bools) -> Float32:
+def _local_strength(smoothing: _Smoothing, support: Bools, coarsest: tuple[int, ...]) -> Float32:
     """On the coarsest grid: the weighted geometric mean of the sizes that stand out nearby."""
-    size, level, least, weight = smoothing
-    weight = weight * ((size > least) & (_halved(support.astype(np.float32), level) > 0.5))
+    size, least, weight = smoothing
+    weight = weight * ((size > least) & (resized(support.astype(np.float32), size.shape) > 0.5))
     total, share = (
-        blur(_halved(each, HALVINGS - level), 2)
+        blur(resized(each, coarsest), 2)
         for each in (weight * np.log(np.maximum(size, least)), weight)
     )
     return np.exp(total / np.maximum(share, np.float32(1e-12)))
-
-
-def _enlarged(values: Float32, halvings: int) -> Float32:
-    for _ in range(halvings):
-        depth, rows, columns = values.shape
-        values = enlarge(values[None], (2 * depth if depth > 1 else 1, 2 * rows, 2 * columns))[0]
-    return values
-
-
-def _halved(values: Float32, halvings: int) -> Float32:
-    for _ in range(halvings):
-        values = halved(values)
-    return values

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from srpm.arrays import Bools, Float32, Float64
+from srpm.evidence.maps import resized
 from srpm.evidence.pair.spread import deviations, sample_of
 from srpm.kernels.neighbourhood import blur, dilate
-from srpm.kernels.pyramid import enlarge, halve, smooth
+from srpm.kernels.pyramid import halve, smooth
 from srpm.kernels.quantile import median
 
 MOST_UNREST = 4.0
@@ -37,12 +38,9 @@ class Unrest:
 
     def factors(self, before: Float32, after: Float32, difference: Float32) -> Float32:
         """By how much each site's noise exceeds the scene's."""
-        depth, rows, columns = difference.shape[1:]
         roughness = dilate(_roughness(before, after, difference, self.unit), 1)
         cells = np.clip(roughness / np.float32(self.usual), 1, MOST_UNREST)
-        half = enlarge(cells[None], ((depth + 1) // 2, (rows + 1) // 2, (columns + 1) // 2))
-        factors: Float32 = enlarge(half, (depth, rows, columns))[0]
-        return factors
+        return resized(cells, difference.shape[1:])
 
 
 def learn_unrest(
