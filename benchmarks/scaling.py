@@ -23,7 +23,7 @@ import srpm
 from benchmarks.pages import lengthen_history
 from benchmarks.plant import Plant, wait_for
 from benchmarks.simulated_pairs import planted, scene, speckled
-from benchmarks.speed import jpeg_folder, run, seconds_each
+from benchmarks.timing import jpeg_folder, run, seconds_each
 from monitor.images import Grid, Image
 from monitor.pipeline import analyse, learn
 from monitor.settings import AnalysisSettings

@@ -5,18 +5,18 @@ python -m benchmarks.speed --data DIR [--only NAME ...]
 
 import argparse
 import json
-import subprocess
-import sys
+import os
 import tempfile
 import time
-from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
 
 from benchmarks.planted import moving_material
+from benchmarks.timing import jpeg_folder, run, seconds_each
 from monitor.images import Image, read_image
 from monitor.pipeline import analyse, learn
 from monitor.settings import AnalysisSettings
@@ -29,28 +29,6 @@ SIZES = {
     "1920 × 1080": (1080, 1920, 3),
     "2448 × 2048": (2048, 2448, 3),
 }
-COMMAND = [sys.executable, "-m", "monitor"]
-# A child starts with its parent's peak memory, so a small process stands in between.
-MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], stderr=subprocess.DEVNULL, check=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(time.perf_counter() - start, peak, file=sys.stderr)
-"""
-
-
-def seconds_each(work, items, rounds=3):
-    """The median over items, in the best round after one that warms up."""
-    medians = []
-    for _ in range(rounds + 1):
-        times = []
-        for item in items:
-            start = time.perf_counter()
-            work(item)
-            times.append(time.perf_counter() - start)
-        medians.append(np.median(times))
-    return min(medians[1:])
 
 
 def against_mog2(label, good, cases, **settings):
@@ -176,30 +154,6 @@ def bottle(data):
         )
 
 
-def run(*arguments):
-    """A command's seconds, the peak resident megabytes of its largest process, and its output."""
-    command = [sys.executable, "-c", MEASURE, *COMMAND, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, check=True)
-    seconds, kilobytes = map(float, done.stderr.split())
-    return seconds, kilobytes / 1e3, done.stdout
-
-
-@contextmanager
-def jpeg_folder(height, width, distinct, count):
-    """`count` files that go round `distinct` simulated frames."""
-    camera = LineCamera(Conditions(height, width, channels=3, noise=2, flicker=0.02), seed=7)
-    encoded = [
-        cv2.imencode(".jpg", camera.shoot().values, [cv2.IMWRITE_JPEG_QUALITY, 90])[1]
-        for _ in range(distinct)
-    ]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name, "camera")
-        folder.mkdir()
-        for index in range(count):
-            encoded[index % distinct].tofile(folder / f"{index:06}.jpg")
-        yield folder
-
-
 def plain_loop(paths):
     """`imread` and MOG2, with OpenCV on every core."""
     cv2.setNumThreads(-1)
@@ -217,20 +171,40 @@ def learning(_):
         yield f"learning {count} frames of 1080p", f"{seconds:.1f} s, {megabytes:.0f} MB", "", ""
 
 
+def daemon_rate(folder):
+    """Frames a second from file to committed row, apart from starting, and the peak megabytes."""
+    count, state = len(list(folder.iterdir())), folder.with_name("state")
+    height, width, _ = read_image(folder / "000000.jpg").values.shape
+    with jpeg_folder(height, width, 200, 200) as good:
+        arguments = ["--baseline", good, "--once", "--state", state, "--port", 0]
+        folder.rename(waiting := folder.with_name("waiting"))
+        folder.mkdir()
+        run("run", folder, *arguments)
+        start_up = run("run", folder, *arguments)[0]
+        folder.rmdir()
+        waiting.rename(folder)
+        time.sleep(5)  # Until the files count as settled.
+        seconds, megabytes, _ = run("run", folder, *arguments)
+    return count / (seconds - start_up), megabytes
+
+
+def sizing(_):
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    for label, (height, width, channels) in SIZES.items():
+        if channels == 3:
+            with jpeg_folder(height, width, 200, min(10**9 // (height * width), 5000)) as folder:
+                rate, megabytes = daemon_rate(folder)
+            cameras = f"{rate // 5:.0f} cameras at 5 a second, {rate // 25:.0f} at 25"
+            yield f"one core, {label}", f"{rate:.0f} frames/s, {megabytes:.0f} MB", "", cameras
+    os.sched_setaffinity(0, cores)
+
+
 def daemon(data):
     for label, size, count in (("1080p", (1080, 1920), 2000), ("320 × 240", (240, 320), 10_000)):
-        with jpeg_folder(*size, 200, 200) as good, jpeg_folder(*size, 200, count) as folder:
-            state = folder.with_name("state")
-            arguments = ["--baseline", good, "--once", "--state", state, "--port", 0]
-            folder.rename(waiting := folder.with_name("waiting"))
-            folder.mkdir()
-            run("run", folder, *arguments)
-            start_up = run("run", folder, *arguments)[0]
-            folder.rmdir()
-            waiting.rename(folder)
-            time.sleep(5)  # Until the files count as settled.
-            seconds, megabytes, _ = run("run", folder, *arguments)
-            rate, peer = count / (seconds - start_up), count / plain_loop(sorted(folder.iterdir()))
+        with jpeg_folder(*size, 200, count) as folder:
+            rate, megabytes = daemon_rate(folder)
+            peer = count / plain_loop(sorted(folder.iterdir()))
         yield (
             f"daemon, {label} JPEG",
             f"{rate:.0f} frames/s, {megabytes:.0f} MB",
@@ -258,10 +232,31 @@ def start_up(_):
             runs = [run("compare", reference, folder / "000001.jpg", "--json") for _ in range(3)]
             assert json.loads(runs[0][2])["status"] == "scored"
             yield f"compare with {label}, from start to exit", f"{min(runs)[0]:.2f} s", "", ""
+        with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+            state = ["--state", Path(cache, "state"), "--port", 0]
+            seconds = run("run", folder, "--baseline-frames", 20, "--once", *state)[0]
+        yield "the daemon's first run, which compiles", f"{seconds:.0f} s", "", ""
+        for _ in range(2):
+            with tempfile.TemporaryDirectory() as empty:
+                state = ["--state", empty, "--port", 0]
+                seconds = run("run", folder, "--baseline-frames", 20, "--once", *state)[0]
+        yield "the daemon learns 20 frames, scores one and exits", f"{seconds:.1f} s", "", ""
+
+
+def restoring(_):
+    for label, size in (("320 × 240", (240, 320)), ("1920 × 1080", (1080, 1920))):
+        noisy = LineCamera(Conditions(*size, channels=3, noise=12)).shoot().values
+        with tempfile.TemporaryDirectory() as folder:
+            cv2.imwrite(source := f"{folder}/noisy.png", noisy)
+            seconds, megabytes, _ = min(
+                run("restore", source, f"{folder}/out.png") for _ in range(2)
+            )
+        yield f"restore, colour {label}", f"{seconds:.1f} s, {megabytes:.0f} MB", "", ""
 
 
 STUDIES = {
-    study.__name__: study for study in (frames, canoe, material, bottle, learning, daemon, start_up)
+    study.__name__: study
+    for study in (frames, canoe, material, bottle, learning, daemon, sizing, start_up, restoring)
 }
 
 

@@ -14,7 +14,7 @@ from numba.extending import get_cython_function_address
 
 from srpm.arrays import Array, Float64
 from srpm.kernels.jit import borrowing, inline, kernel
-from srpm.kernels.random import random_bits, uniform_at
+from srpm.kernels.random import normal_of, random_bits, uniform_at
 
 # Linking SciPy's function by name, unlike ctypes, leaves the kernels cacheable.
 binding.add_symbol(
@@ -76,6 +76,22 @@ def gibbs_sweep(posterior: Posterior, chains: Float64, key: int) -> None:
         for chain in range(len(chains)):
             mean = _conditional_mean(posterior, chains, chain, index)
             chains[chain, site] = truncated_quantile(mean, posterior.deviation[index], chance)
+
+
+@kernel
+def tallied_sweep(posterior: Posterior, state: Float64, key: int, moments: Float64) -> None:
+    """A Gibbs sweep of one chain, whose values and their squares are added to `moments`.
+
+    No order has to be kept, so a plain normal serves whenever it falls inside [0, 1].
+    """
+    for index, site in enumerate(posterior.sites):
+        mean, bits = _conditional_mean(posterior, state, 0, index), random_bits(key, index)
+        value = mean + posterior.deviation[index] * normal_of(bits)
+        if not 0 <= value <= 1:
+            value = truncated_quantile(mean, posterior.deviation[index], uniform_at(bits, -1))
+        state[0, site] = value
+        moments[0, index] += value
+        moments[1, index] += value * value
 
 
 @inline

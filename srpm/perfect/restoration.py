@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from srpm.arrays import Float32, Float64
-from srpm.kernels.autonormal import gibbs_sweep
+from srpm.kernels.autonormal import tallied_sweep
 from srpm.layout import from_planes, to_planes
 from srpm.perfect.autonormal import MAX_SWEEPS, Autonormal, sweep_keys
 from srpm.perfect.errors import check_request
@@ -77,12 +77,12 @@ def _summarise(
     model: Autonormal, keys: Iterator[int], sweeps: int, tick: Callable[[], None]
 ) -> list[Float64]:
     draw = model.draw(keys, MAX_SWEEPS, tick)
-    state, total, squares = draw.copy(), draw.copy(), draw**2
+    state, sites = draw.copy(), model.posterior.sites
+    moments = np.stack([draw[0, sites], draw[0, sites] ** 2])
     for _ in range(sweeps):
-        gibbs_sweep(model.posterior, state, next(keys))
-        total += state
-        squares += state**2
+        tallied_sweep(model.posterior, state, next(keys), moments)
         tick()
-    mean = total / (sweeps + 1)
-    deviation = np.sqrt(np.maximum(squares / (sweeps + 1) - mean**2, 0))
+    mean, squares = np.zeros((2, draw.size))
+    mean[sites], squares[sites] = moments / (sweeps + 1)
+    deviation = np.sqrt(np.maximum(squares - mean**2, 0))
     return [model.image(summary) for summary in (draw, mean, deviation)]

@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 
 import srpm
+from srpm.kernels import autonormal
+from srpm.perfect import restoration
+from tests.naive.monte_carlo import with_planted_error
 
 ROWS, COLUMNS = np.indices((64, 64))
 CLEAN = 0.5 + 0.2 * np.sin(ROWS / 7) * np.cos(COLUMNS / 9)
@@ -17,6 +20,19 @@ def test_the_noise_is_found_and_mostly_removed(noise):
     assert np.std((result.draw - result.mean) / result.deviation) == pytest.approx(1, abs=0.1)
     assert shares == sorted(shares)
     assert shares[-1] == 1
+
+
+@pytest.mark.parametrize("planted", [False, True])
+def test_averages_near_the_bounds_match_exact_draws_unless_values_are_clipped(monkeypatch, planted):
+    if planted:
+        right = "truncated_quantile(mean, posterior.deviation[index], uniform_at(bits, -1))"
+        wrong = with_planted_error(autonormal, right, "min(max(value, 0.0), 1.0)")
+        monkeypatch.setattr(restoration, "tallied_sweep", wrong.tallied_sweep)
+    observed, model = np.array([[0.0, 0.1, 0.5], [0.02, 0.9, 1.0]]), {"beta": 2.0, "kappa": 0.03}
+    draws = srpm.sample_autonormal(observed, draws=4000, **model)
+    result = srpm.restore(observed, sweeps=20_000, **model)
+    error = np.abs([result.mean - draws.mean(axis=0), result.deviation - draws.std(axis=0)]).max()
+    assert error > 0.02 if planted else error < 0.01
 
 
 def test_channels_and_gaps_keep_their_places():
