@@ -81,7 +81,7 @@ def analyse(baseline: Baseline, image: Image, tile_map: TileMap | None = None) -
 
 def rehearse(baseline: Baseline) -> None:
     """Score a made-up defect, so that a stream's first real one does not wait for the compiler."""
-    if isinstance(baseline.scorer, CameraScorer | LearnedScorer):
+    if isinstance(baseline.scorer, CameraScorer):
         values = baseline.picture.values.copy()
         rows, columns = values.shape[-3:-1]
         spot = values[..., rows // 4 : rows // 2, columns // 4 : columns // 2, :]

@@ -72,10 +72,14 @@ def _conditional_mean(posterior: Posterior, chains: Float64, chain: int, index: 
 def gibbs_sweep(posterior: Posterior, chains: Float64, key: int) -> None:
     """Update every site by its inverse distribution function, which keeps the chains in order."""
     for index, site in enumerate(posterior.sites):
-        chance = uniform_at(key, index)
+        # Far from both bounds, the quantile at a normal's own chance is that normal, moved.
+        deviate, deviation = normal_of(random_bits(key, index)), posterior.deviation[index]
         for chain in range(len(chains)):
             mean = _conditional_mean(posterior, chains, chain, index)
-            chains[chain, site] = truncated_quantile(mean, posterior.deviation[index], chance)
+            if min(mean, 1 - mean) > max(NEGLIGIBLE_TAIL, abs(deviate)) * deviation:
+                chains[chain, site] = mean + deviation * deviate
+            else:
+                chains[chain, site] = truncated_quantile(mean, deviation, _tail(-deviate))
 
 
 @kernel

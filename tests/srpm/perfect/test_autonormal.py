@@ -47,6 +47,17 @@ def test_draws_match_quadrature(observed, beta, kappa, bins):
     assert error_of(draws, observed, beta, kappa, bins) < AGREES
 
 
+def test_far_from_the_bounds_draws_are_gaussian():
+    observed, beta, kappa = np.array([0.4, 0.45, 0.6]), 2000.0, 4e-4
+    precision = 2 * beta * np.array([[1, -1, 0], [-1, 2, -1], [0, -1, 1]]) + np.eye(3) / kappa
+    draws = srpm.sample_autonormal(observed, beta=beta, kappa=kappa, draws=3000)
+    standard = (draws - np.linalg.solve(precision, observed / kappa)) @ np.linalg.cholesky(
+        precision
+    )
+    for axis in standard.T:
+        assert stats.kstest(axis, stats.norm.cdf).pvalue > 1e-4
+
+
 def test_draws_are_exact_when_blocks_often_fail():
     assert stressed_error() < AGREES
 
