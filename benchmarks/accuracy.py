@@ -16,6 +16,7 @@ import numpy as np
 
 from benchmarks.measures import auc, confusion, f1
 from benchmarks.planted import KINDS, moving_material, plant
+from monitor.simulate import Conditions, Defect, LineCamera
 
 SEQUENCES = {"canoe": 799, "sunlight": 56}  # The frames that are learned from.
 PEERS = {"MOG2": cv2.createBackgroundSubtractorMOG2, "KNN": cv2.createBackgroundSubtractorKNN}
@@ -151,6 +152,21 @@ def planted_in_good_frames(data):
         )
 
 
+def faint(_):
+    """Squares and stains 16 to 110 pixels high, on the simulated colour camera."""
+    random, camera = np.random.default_rng(0), LineCamera(Conditions(240, 320, 3), seed=1)
+    good = [image.values for image in camera.frames(100)]
+    for contrast in (0.3, 0.6, 1.2):
+        marks = []
+        for shape in ("square", "stain") * 20:
+            side = int(random.uniform(16, 110))
+            top, left = random.integers(0, [240 - side, 320 - side]).tolist()
+            marks.append(Defect(top, left, side, side, contrast * random.choice([-1, 1]), shape))
+        found = compare(good, [camera.shoot(mark).values for mark in marks])[1]
+        truth = [mark.coverage(240, 320) > 0.5 for mark in marks]
+        yield f"faint marks of {contrast} deviations, mask F1", mask_f1(found, truth), {}
+
+
 STUDIES = {
     "canoe": partial(sequence, "canoe"),
     "shaken": partial(sequence, "canoe", shaken="throughout"),
@@ -160,6 +176,7 @@ STUDIES = {
     "learned": lambda data: bottle(data, "--features", "learned"),
     "material": material,
     "planted": planted_in_good_frames,
+    "faint": faint,
 }
 
 

@@ -75,6 +75,7 @@ def frames(_):
         cases = {
             "in control": camera.frames(count),
             "5% changed": camera.frames(6, Defect(height // 3, width // 3, side, side, -8)),
+            "5% changed faintly": camera.frames(6, Defect(height // 3, width // 3, side, side, -1)),
             "changed all over": [
                 Image((image.values + noise).clip(0, 255).astype(np.uint8)) for image in good[:4]
             ],

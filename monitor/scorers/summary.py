@@ -96,15 +96,16 @@ def _changed_regions(result: Result, size: tuple[int, ...]) -> list[ChangedRegio
     ]
 
 
-def _box_in_frame(result: Result, edges: list[int], size: tuple[int, ...]) -> Box:
-    down, across = edges[:2], edges[2:]
-    rows, columns = result.sites.probability.shape[1:]
-    (turn, shift), middle, (height, width) = (
-        result.sites.motion,
-        complex(columns, rows) / 2,
-        size[-2:],
-    )
-    corners = [turn * (complex(x, y) - middle) + shift + middle for x in across for y in down]
-    xs = [min(max(round(corner.real * width / columns), 0), width) for corner in corners]
-    ys = [min(max(round(corner.imag * height / rows), 0), height) for corner in corners]
-    return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+def _box_in_frame(result: Result, sides: list[int], size: tuple[int, ...]) -> Box:
+    (rows, columns), (height, width) = result.sites.probability.shape[1:], size[-2:]
+    (turn, shift), middle = result.sites.motion, complex(columns, rows) / 2
+    corners = [
+        turn * (complex(x, y) - middle) + shift + middle for x in sides[2:] for y in sides[:2]
+    ]
+    left, right = _span([corner.real for corner in corners], width, columns)
+    top, bottom = _span([corner.imag for corner in corners], height, rows)
+    return left, top, right - left, bottom - top
+
+
+def _span(places: list[float], pixels: int, sites: int) -> list[int]:
+    return [min(max(round(end * pixels / sites), 0), pixels) for end in (min(places), max(places))]

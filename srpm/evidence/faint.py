@@ -11,10 +11,12 @@ from srpm.kernels.neighbourhood import dilate
 
 HALF = np.float32(0.5)  # A blurred edge lies where it reaches this share of its height.
 OUTSIDE = np.float32(-1)
+# Windows that score this many times what is certain draw a better outline than any wider one.
+CLEAR = np.float32(2)
 
 
 def faint(sight: Sight, kind: int, explained: Bools, certain: np.float32) -> Float32:
-    """A window near an `explained` site, or near a finer window that scores more, overhangs it."""
+    """A window near an `explained` site, or a finer one that is clear or better, overhangs it."""
     grids, lines = sight.found.pyramid.shapes, sight.calibrated.tails.lines[kind]
     distances = distances_of(sight.found.squares[kind], kind)
     return highest(_margins(distances, grids, lines, explained, certain), grids)
@@ -42,5 +44,6 @@ def _margins(
             best = at_zero + slope * peaks[i]
             inside = min(own[i] / (peaks[i] + np.float32(1e-6)) - HALF, best - certain)
             margin[i] = inside + inside if best > rivals[i] else OUTSIDE
-            flat[i] = max(flat[i], at_zero + slope * own[i])
+            score = at_zero + slope * own[i]
+            flat[i] = np.inf if score > CLEAR * certain else max(flat[i], score)
     return margins

@@ -27,3 +27,11 @@ def test_log_odds_are_those_of_the_rules_at_every_site(monkeypatch, heavy_tails)
         np.testing.assert_allclose(
             odds, reference.compare(frame).weighing.outline.log_odds, atol=1e-4
         )
+
+
+@pytest.mark.parametrize("contrast", [-0.7, -1.5])
+def test_a_faint_change_is_not_outlined_by_windows_wider_than_it_needs(contrast):
+    camera = LineCamera(Conditions(240, 320, channels=3), seed=7)
+    reference = srpm.fit([image.values for image in camera.frames(40)])
+    frame = camera.shoot(Defect(80, 106, 62, 62, contrast)).values
+    assert reference.compare(frame).psi == pytest.approx(62**2 / (240 * 320), rel=0.15)
