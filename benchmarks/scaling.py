@@ -10,6 +10,7 @@ import itertools
 import tempfile
 import time
 import tracemalloc
+from collections import deque
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -32,6 +33,7 @@ from monitor.store import tables
 
 BASELINE_FRAMES = 30
 FRAMES_A_STREAM = 100
+FRAMES_AHEAD, FRAMES_KEPT = 150, 1000  # In the folder of a long run, about the one being scored.
 WARM_SHARE = 0.1  # Of a long run, before which its memory is not yet steady.
 
 
@@ -182,42 +184,44 @@ def history(options):
         yield from compared(f"Stored frames: {work}", [f"{n:,}" for n in counts], measured)
 
 
-def resident_while_scoring(plant, first, last):
-    """The daemon's megabytes after warming up, sampled until frame `last` is recorded."""
-    daemon, samples = plant.start(), []
+def resident_while_scoring(plant, shots, numbers):
+    """The daemon's megabytes after warming up, while a camera writes and old files are deleted."""
+    daemon, samples, written = plant.start(), [], deque()
+    waiting = zip(numbers, itertools.cycle(shots))
     with plant.store() as store:
 
         def sample():
-            time.sleep(0.2)
+            time.sleep(0.02)
             assert daemon.poll() is None, "the daemon has exited"
             with store.reading() as connection:
                 done = connection.scalar(select(func.max(tables.frames.c.number))) or 0
-            if done > first + WARM_SHARE * (last - first):
+            ahead = (written[-1][0] if written else numbers[0]) - done
+            for number, shot in itertools.islice(waiting, max(FRAMES_AHEAD - ahead, 0)):
+                written.append((number, plant.folder / f"{number:07}.jpg"))
+                written[-1][1].write_bytes(shot)
+            while written and written[0][0] < done - FRAMES_KEPT:
+                written.popleft()[1].unlink()
+            if done > numbers[0] + WARM_SHARE * len(numbers):
                 samples.append(psutil.Process(daemon.pid).memory_info().rss / 1e6)
-            return done >= last
+            return done > numbers[-1]
 
-        wait_for(sample, 300 + last)
+        wait_for(sample, 300 + len(numbers))
     daemon.terminate()
     daemon.wait()
     return samples
 
 
 def steady(options):
-    learned = 200
-    runs = {"right after learning": options.frames // 10, "after a restart": options.frames}
-    with jpeg_folder(1080, 1920, 50, 50) as folder, new_plant(baseline_frames=learned) as plant:
-        originals, first = sorted(folder.iterdir()), learned
-        link_frames(originals, plant.folder, range(learned))
+    first = 200
+    runs = {"right after learning": options.frames // 20, "after a restart": options.frames}
+    with jpeg_folder(1080, 1920, 50, 50) as folder, new_plant(baseline_frames=first) as plant:
+        originals = sorted(folder.iterdir())
+        link_frames(originals, plant.folder, range(first))
+        shots = [each.read_bytes() for each in originals]
         for when, count in runs.items():
-            # Copies, since a new link would make its recorded siblings look touched.
-            copies = [plant.root / f"{first}-{each.name}" for each in originals]
-            for original, copy in zip(originals, copies, strict=True):
-                copy.write_bytes(original.read_bytes())
-            link_frames(copies, plant.folder, range(first, first + count))
-            samples = resident_while_scoring(plant, first, first + count)
-            quarter = len(samples) // 4 + 1
-            early, late = np.median(samples[:quarter]), np.median(samples[-quarter:])
-            memory = f"{early:.0f} MB early, {late:.0f} MB late, {max(samples):.0f} MB at most"
+            samples = resident_while_scoring(plant, shots, range(first, first + count))
+            quarters = ", ".join(f"{np.median(part):.0f}" for part in np.array_split(samples, 4))
+            memory = f"{quarters} MB by quarter, {max(samples):.0f} MB at most"
             yield f"One 1080p stream, {when}", f"{count:,} frames", "", "", memory
             first += count
 

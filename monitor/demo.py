@@ -79,7 +79,7 @@ class Demo:
     def tell(self, keep_running: bool) -> Story:
         self._say("A simulated line camera drops frames into a folder that the daemon watches.")
         self._say(f"\n[bold]1. Learning[/] from {BASELINE_FRAMES} good parts.")
-        self._say("   The first run also compiles the kernels, which takes about half a minute.")
+        self._say("   The first run also compiles the kernels, which takes under a minute.")
         while self._shots < BASELINE_FRAMES:
             for _ in range(10):
                 self._shoot()

@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.jit import borrowing
+from srpm.kernels.jit import borrowing, kernel
 from srpm.kernels.lanes import (
     CACHE_LINE,
     FLOATS,
@@ -31,12 +31,17 @@ INDEX = ir.IntType(32)
 AHEAD = 4 * LANES
 
 
+@kernel
 def to_bfloat(values: Float32) -> Array:
     """Round to the upper half of the bits: float32's range with 8 binary digits, in half the room.
 
     `read` takes an int16 array for such numbers.
     """
-    return ((values.view(np.int32) + 0x8000) >> 16).astype(np.int16)
+    halves, bits = np.empty(values.shape, np.int16), values.view(np.int32)
+    for row in range(len(bits)):
+        for i in range(bits.shape[1]):
+            halves[row, i] = (bits[row, i] + 0x8000) >> 16
+    return halves
 
 
 def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any, Any]:

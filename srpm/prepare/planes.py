@@ -35,12 +35,14 @@ def _spread_row(sums: Array, binning: int, planes: Float32, y: int) -> None:
             for x in range(target.size):
                 target[x] = (sums[2 * x] + sums[2 * x + 1]) * weight
     else:
-        for x in range(planes.shape[2]):
-            for channel in range(channels):
-                total = np.float32(0)
-                for step in range(binning):
-                    total += sums[(x * binning + step) * channels + channel]
-                planes[channel, y, x] = total * weight
+        stride = np.uint64(binning * channels)
+        for channel in range(channels):
+            target = planes[channel, y]
+            for step in range(binning):
+                source = sums[step * channels + channel :]
+                for x in range(target.size):
+                    value = np.float32(source[np.uint64(x) * stride]) * weight
+                    target[x] = target[x] + value if step else value
 
 
 @kernel
