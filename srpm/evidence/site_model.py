@@ -11,7 +11,7 @@ from srpm.kernels.moments import add_moments, band_entries, whitening_of
 from srpm.kernels.neighbourhood import blur
 from srpm.kernels.quantile import median
 from srpm.kernels.runs import to_bfloat
-from srpm.kernels.whiten import Gaussians, squared_distances
+from srpm.kernels.whiten import SiteGaussians, squared_distances
 from srpm.lattice import Grid
 
 # Scenes go on wandering after the baseline, so what differs between its blocks counts extra.
@@ -28,7 +28,7 @@ class SiteModel:
     band: int
 
     @property
-    def gaussians(self) -> Gaussians:
+    def gaussians(self) -> SiteGaussians:
         return self.mean, self.whitening, self.band
 
     def sampled_squares(self, features: Float32) -> Float32:
@@ -36,7 +36,7 @@ class SiteModel:
         return squared_distances(sample_sites(features.reshape(len(features), -1)), self._sample)
 
     @cached_property
-    def _sample(self) -> Gaussians:
+    def _sample(self) -> SiteGaussians:
         return sample_sites(self.mean), sample_sites(self.whitening), self.band
 
 

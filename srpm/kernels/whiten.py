@@ -27,11 +27,13 @@ from srpm.kernels.runs import read, read_ahead, write
 PRESENT = 1e-12
 
 # Means (channels, sites), whitening matrices in bfloat, and their band.
-Gaussians = tuple[Float32, Array, int]
+SiteGaussians = tuple[Float32, Array, int]
 
 
 @borrowing
-def _whiten(values: Float32, model: Gaussians, site: int, count: int, residuals: Float32) -> Lanes:
+def _whiten(
+    values: Float32, model: SiteGaussians, site: int, count: int, residuals: Float32
+) -> Lanes:
     """Put a run's whitened residuals in `residuals`, and return their squared length."""
     mean, whitening, band = model
     channels, sites = mean.shape
@@ -52,7 +54,7 @@ def _whiten(values: Float32, model: Gaussians, site: int, count: int, residuals:
 
 
 @brief
-def squared_distances(values: Float32, model: Gaussians) -> Float32:
+def squared_distances(values: Float32, model: SiteGaussians) -> Float32:
     """Mahalanobis's. NaN where a value is."""
     squares, residuals = np.empty(values.shape[1], np.float32), aligned_rows(len(values))
     for site in range(0, squares.size, LANES):
@@ -62,7 +64,7 @@ def squared_distances(values: Float32, model: Gaussians) -> Float32:
 
 
 @kernel
-def window_squares(windows: Float32, signed: Gaussians, energy: Gaussians) -> Float32:
+def window_squares(windows: Float32, signed: SiteGaussians, energy: SiteGaussians) -> Float32:
     """(2, windows): the signed mean's squared distance, and the standardised energy."""
     total, energies = windows.shape[1], windows[-1:]
     squares, residuals = np.empty((2, total), np.float32), aligned_rows(len(windows))
@@ -105,7 +107,7 @@ def bound_residuals(residuals: Float32, squares: Float32, reach: float) -> None:
 @borrowing
 def _bound_row(
     values: Float32,
-    model: Gaussians,
+    model: SiteGaussians,
     limits: tuple[float, float, float],
     first: int,
     residuals: Float32,
@@ -129,7 +131,7 @@ def _bound_row(
 
 @kernel
 def halved_residuals(
-    features: Float32, model: Gaussians, limits: tuple[float, float, float], cells: Float32
+    features: Float32, model: SiteGaussians, limits: tuple[float, float, float], cells: Float32
 ) -> Float32:
     """Return each site's energy, and start each row of `cells` with the residuals at half size.
 

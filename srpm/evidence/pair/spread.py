@@ -60,7 +60,7 @@ def deviations(samples: Array) -> Float64:
 def fit_spread(samples: Float32, floor: Float64) -> tuple[Spread, Bools]:
     """The Gaussian, with the covariance `floor` added, and the samples that it explains."""
     channels, count = samples.shape
-    if count <= 2 * channels:
+    if count <= 2 * channels + 2:  # The core would hold too few for a covariance.
         spread = _floored(np.zeros(channels), np.diag(deviations(samples) ** 2), floor)
         return spread, np.ones(count, bool)
     spread = _floored(median(samples), np.diag(deviations(samples) ** 2), floor)

@@ -171,3 +171,9 @@ def test_the_spread_ignores_a_third_of_outliers_and_repeated_channels(random):
     np.testing.assert_allclose(spread.covariance, covariance, rtol=0.1)
     np.testing.assert_allclose(spread.centre, [1, -2], atol=0.1)
     assert fit_spread(samples[[0, 0, 0]], 1e-2 * np.eye(3))[0].freedom == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_pair_of_three_pixels_has_a_score():
+    before, after = np.float32([[[100, 103, 98]], [[102, 99, 104]]])
+    assert np.isfinite(srpm.fit(before).compare(after).score)
