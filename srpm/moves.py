@@ -80,10 +80,8 @@ def sample_moves(
     odds, planes = (np.ascontiguousarray(each, np.float32) for each in (log_odds, values))
     lattice, patches, tiles = tiled_lattice(grid)
     valid_bits, opened, probability = survey(lattice, odds, planes)
-    valid, taking_part = (
-        int(np.bitwise_count(valid_bits.view(np.uint64)).sum()),
-        opened[patches] != 0,
-    )
+    valid = int(np.bitwise_count(valid_bits.view(np.uint64)).sum())
+    taking_part = opened[patches] != 0
     patches, tiles = patches[taking_part], tiles[taking_part]
     if not len(patches):
         return Moves(np.full(sweeps or FEWEST_ROUNDS, 0.0 if valid else np.nan), probability, 0)

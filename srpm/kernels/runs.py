@@ -73,9 +73,9 @@ def _declare_read(_context: Any, array: Any, start: Any, count: Any) -> Any:
         run = builder.load(found)
         if array.dtype == types.int16:
             return builder.bitcast(builder.shl(builder.zext(run, INTEGERS), INTEGERS(16)), FLOATS)
-        return run if array.dtype == types.float32 else builder.uitofp(run, FLOATS)
+        return run
 
-    readable = array.dtype in (types.float32, types.int16, types.uint8, types.uint16)
+    readable = array.dtype in (types.float32, types.int16)
     return (LANES_TYPE(array, start, count), generate) if readable and array.layout == "C" else None
 
 

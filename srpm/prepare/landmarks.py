@@ -6,7 +6,7 @@ from srpm.arrays import Float32
 from srpm.kernels.jit import borrowing, brief, kernel
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.kernels.quantile import rough_quantile
-from srpm.prepare.warp import STILL, cubic_weights, warp
+from srpm.prepare.warp import STILL, cubic_weights, warp, weighted
 
 # Landmarks are the rows of one array, with these columns.
 COLUMN, ROW, VALUE, ACROSS, DOWN, WEIGHT = range(6)
@@ -56,11 +56,11 @@ def _sample_softly(plane: Float32, point: complex) -> float:
     if not (1 <= column < columns - 2 and 1 <= row < rows - 2):
         return np.nan
     x, y = int(column), int(row)
-    a, b, c, d = cubic_weights(np.float32(column - x), True)
+    across = cubic_weights(np.float32(column - x), True)
     total = np.float32(0)
     for step, weight in enumerate(cubic_weights(np.float32(row - y), True)):
         taps = plane[y - 1 + step, x - 1 :]
-        total += weight * (a * taps[0] + b * taps[1] + c * taps[2] + d * taps[3])
+        total += weight * weighted(across, taps[0], taps[1], taps[2], taps[3])
     return float(total)
 
 

@@ -81,23 +81,18 @@ def _shift(planes: Float32, shift: complex, soft: bool) -> Float32:
             a, b = plane[max(top, 0)], plane[max(top + 1, 0)]
             c, d = plane[min(top + 2, rows - 1)], plane[min(top + 3, rows - 1)]
             for x in range(columns):
-                blend[x] = along[0] * a[x] + along[1] * b[x] + along[2] * c[x] + along[3] * d[x]
+                blend[x] = weighted(along, a[x], b[x], c[x], d[x])
             padded[:2], padded[-2:] = blend[0], blend[-1]
             source, target = padded[first + right + 1 :], moved[channel, y, first:stop]
             for x in range(stop - first):
-                target[x] = (
-                    across[0] * source[x]
-                    + across[1] * source[x + 1]
-                    + across[2] * source[x + 2]
-                    + across[3] * source[x + 3]
-                )
+                target[x] = weighted(across, source[x], source[x + 1], source[x + 2], source[x + 3])
             moved[channel, y, :first] = np.nan
             moved[channel, y, stop:] = np.nan
     return moved
 
 
 @inline
-def _blend(weights: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+def weighted(weights: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     return weights[0] * a + weights[1] * b + weights[2] * c + weights[3] * d
 
 
@@ -110,7 +105,7 @@ def _sample_pixel(padded: Float32, at: int, weights: Any, moved: Float32, to: in
         for step in range(4):
             tap = first + step * width
             a, b, c, d = flat[tap], flat[tap + 1], flat[tap + 2], flat[tap + 3]
-            total += weights[1][step] * _blend(weights[0], a, b, c, d)
+            total += weights[1][step] * weighted(weights[0], a, b, c, d)
         moved.flat[to + channel * moved[0].size] = total
 
 
@@ -126,7 +121,7 @@ def _sample_run(
             tap = first + step * width
             a, b = read(padded, tap, count), read(padded, tap + 1, count)
             c, d = read(padded, tap + 2, count), read(padded, tap + 3, count)
-            total += weights[1][step] * _blend(weights[0], a, b, c, d)
+            total += weights[1][step] * weighted(weights[0], a, b, c, d)
         write(moved, to + channel * moved[0].size, count, total)
 
 
