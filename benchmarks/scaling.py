@@ -252,6 +252,16 @@ def irregular(_):
     yield from compared(work, ("10,000", "100,000"), [cost(10_000), cost(100_000)])
 
 
+def learned(_):
+    sizes = {"320 × 240": (240, 320), "1920 × 1080": (1080, 1920)}
+    cameras = [LineCamera(Conditions(*size, channels=3)) for size in sizes.values()]
+    costs = [
+        cost_of_scoring(camera.frames(BASELINE_FRAMES), camera.frames(4), features="learned")
+        for camera in cameras
+    ]
+    yield from compared("Learned features: one colour frame", sizes, costs)
+
+
 MAP_SIDES = {"640 × 640": 640, "2024 × 2024": 2024}
 
 
@@ -284,7 +294,7 @@ STUDIES = {
     study.__name__: study
     for study in (
         *(pixels, channels, streams, files, history, steady),
-        *(volume, irregular, radar, warping),
+        *(volume, irregular, learned, radar, warping),
     )
 }
 

@@ -166,7 +166,7 @@ def plain_loop(paths):
 
 
 def learning(_):
-    for count in (200, 1000):
+    for count in (200, 2000):
         with jpeg_folder(1080, 1920, 200, count) as folder:
             seconds, megabytes, _ = run("compare", folder, folder / "000000.jpg")
         yield f"learning {count} frames of 1080p", f"{seconds:.1f} s, {megabytes:.0f} MB", "", ""
