@@ -1,195 +1,194 @@
-"""Accuracy of the camera preset, through the `compare` command, beside OpenCV's MOG2 and KNN.
+"""Accuracy of the camera preset on every set, with default settings, in one table.
 
-python -m benchmarks.accuracy --data DIR [--only NAME ...]
+python -m benchmarks.accuracy --data DIR [--only NAME ...] [--ablations] [--peers] [--cache DIR]
+python -m benchmarks.accuracy --data DIR --check    # A quick part, against floors
 """
 
 import argparse
-import json
-import subprocess
 import sys
-import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
+import xxhash
 
+import srpm
+from benchmarks import ablations
+from benchmarks.datasets import DATASETS, PARTS
 from benchmarks.measures import auc, confusion, f1
-from benchmarks.planted import KINDS, moving_material, plant
-from monitor.simulate import Conditions, Defect, LineCamera
+from srpm.descriptors import learned
 
-SEQUENCES = {"canoe": 799, "sunlight": 56}  # The frames that are learned from.
 PEERS = {"MOG2": cv2.createBackgroundSubtractorMOG2, "KNN": cv2.createBackgroundSubtractorKNN}
+WITH_MASKS = ("cookies", "juice_bottle", "commutator", "wood", "bottle", "canoe", "sunlight")
+COLUMNS = (
+    "AUROC",
+    "Defects that fail",
+    "Good that do not pass",
+    "Mask F1",
+    "Interval holds",
+    "High over low",
+)
+# Somewhat under what is measured, since processors round differently.
+FLOORS = {
+    "piston": {"AUROC": 0.99, "Defects that fail": 0.9},
+    "screw": {"AUROC": 0.92, "Defects that fail": 0.55},
+    "bottle": {"AUROC": 0.99, "Mask F1": 0.62, "Interval holds": 0.7},
+    "canoe": {"Mask F1": 0.84, "Interval holds": 0.7},
+    "sunlight": {"Mask F1": 0.6},
+}
 
 
-def read(path):
-    return cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
+def cache_features(folder):
+    """Keep the network's output for each picture, which is most of the time that parts take."""
+    extract = learned.extract
+
+    def cached(backbone, picture):
+        path = folder / f"{xxhash.xxh3_128_hexdigest(backbone.encode() + picture.tobytes())}.npz"
+        if not path.exists():
+            np.savez(path, *extract(backbone, picture))
+        return list(np.load(path).values())
+
+    folder.mkdir(parents=True, exist_ok=True)
+    learned.extract = cached
 
 
-def read_masks(paths):
-    return [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) > 127 for path in paths]
+def judge(reference, frames):
+    """None for a frame that cannot be aligned."""
+    for frame in frames:
+        try:
+            yield reference.compare(frame)
+        except srpm.AlignmentError:
+            yield None
 
 
-def compare(good, tested, *options):
-    """Each tested frame's JSON line, and its mask. A frame that is not judged has an empty one."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for part, frames in (("good", good), ("tested", tested)):
-            (folder / part).mkdir()
-            for index, frame in enumerate(frames):
-                cv2.imwrite(str(folder / part / f"{index}.png"), frame)
-        command = [sys.executable, "-m", "monitor", "compare", "good", "tested", "--json"]
-        command += ["--maps", "maps", *options]
-        output = subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout
-        maps = (folder / "maps" / f"{index}.png" for index in range(len(tested)))
-        masks = [
-            read(each) > 127 if each.exists() else np.zeros(good[0].shape[:2], bool)
-            for each in maps
-        ]
-    return [json.loads(line) for line in output.splitlines()], masks
+def mask_f1(results, masks):
+    pairs = [
+        (result, mask) for result, mask in zip(results, masks, strict=True) if mask is not None
+    ]
+    return f1(
+        sum(
+            confusion(each.change_map > 0.5 if each else mask & False, mask) for each, mask in pairs
+        )
+    )
 
 
-def mask_f1(found, truth):
-    return f1(sum(map(confusion, found, truth)))
-
-
-def image_auc(lines, defective):
-    scores = np.array([np.inf if line["score"] is None else line["score"] for line in lines])
+def image_auc(results, defective):
+    scores = np.array([result.score if result else np.inf for result in results])
     return auc(scores[~defective], scores[defective])
 
 
-def peer_f1(create, good, tested, truth):
+def peer_f1(create, dataset):
     """Defaults and a 5 × 5 median, shadows as background; the better of adapting and frozen."""
     results = []
     for rate in (-1, 0):
         subtractor = create()
-        for frame in good:
+        for frame in dataset.good:
             subtractor.apply(frame)
-        found = [cv2.medianBlur(subtractor.apply(frame, None, rate), 5) == 255 for frame in tested]
-        results.append(mask_f1(found, truth))
+        found = [
+            cv2.medianBlur(subtractor.apply(each, None, rate), 5) == 255 for each in dataset.tested
+        ]
+        results.append(f1(sum(map(confusion, found, dataset.masks))))
     return max(results)
 
 
-def shake(frames, truth, steady):
-    """Shifts of up to 6 pixels and gains of ±15% on every frame after the first `steady`."""
-    random, first_mask = np.random.default_rng(0), len(frames) - len(truth)
-    frames, truth = list(frames), list(truth)
-    for index in range(steady, len(frames)):
-        matrix = np.c_[np.eye(2), random.uniform(-6, 6, 2)]
-        move = partial(cv2.warpAffine, M=matrix, dsize=None, borderMode=cv2.BORDER_REFLECT)
-        frames[index] = cv2.convertScaleAbs(move(frames[index]), alpha=random.uniform(0.85, 1.15))
-        if index >= first_mask:
-            truth[index - first_mask] = move(truth[index - first_mask].astype(np.float32)) > 0.5
-    return frames, truth
-
-
-def sequence(name, data, shaken=None):
-    folder, learned = data / "sequences" / name, SEQUENCES[name]
-    frames = [read(path) for path in sorted((folder / "frames").iterdir())]
-    truth = read_masks(sorted((folder / "masks").iterdir()))
-    if shaken:
-        frames, truth = shake(frames, truth, learned if shaken == "after the baseline" else 0)
-    good, tested = frames[:learned], frames[learned:]
-    peers = {peer: peer_f1(create, good, tested, truth) for peer, create in PEERS.items()}
-    label = f"{name} shaken {shaken}" if shaken else name
-    yield f"{label}, mask F1", mask_f1(compare(good, tested)[1], truth), peers
-
-
-def bottle(data, *options):
-    folder, label = data / "parts" / "bottle", " ".join(["bottle", *options])
-    good = [read(path) for path in sorted((folder / "train" / "good").iterdir())]
-    paths = sorted((folder / "test").glob("*/*.png"))
-    tested = [read(path) for path in paths]
-    defective = np.array([path.parent.name != "good" for path in paths])
-    masks = [folder / "ground_truth" / path.parent.name / f"{path.stem}_mask.png" for path in paths]
-    truth = [
-        read_masks([mask])[0] if mask.exists() else np.zeros((256, 256), bool) for mask in masks
+def measure(arguments, name):
+    cv2.setNumThreads(0)
+    if arguments.cache:
+        cache_features(arguments.cache)
+    dataset = DATASETS[name](arguments.data)
+    reference, bad = srpm.fit(dataset.good, arguments.seed), dataset.defective
+    results = list(judge(reference, dataset.tested))
+    verdicts = np.array([result.verdict if result else "unknown" for result in results])
+    row = {"Defects that fail": np.mean(verdicts[bad] == "fail")}
+    if not bad.all():
+        row |= {
+            "AUROC": image_auc(results, bad),
+            "Good that do not pass": np.mean(verdicts[~bad] != "pass"),
+        }
+    failed = [
+        (*result.interval, mask.mean())
+        for result, mask, verdict in zip(results, dataset.masks, verdicts, strict=True)
+        if verdict == "fail" and mask is not None and mask.any()
     ]
-    lines, found = compare(good, tested, *options)
-    peers = {peer: peer_f1(create, good, tested, truth) for peer, create in PEERS.items()}
-    yield f"{label}, image AUROC", image_auc(lines, defective), {}
-    yield f"{label}, mask F1", mask_f1(found, truth), peers
+    if failed:
+        low, high, truth = np.transpose(failed)
+        row |= {
+            "Mask F1": mask_f1(results, dataset.masks),
+            "Interval holds": np.mean((low <= truth) & (truth <= high)),
+            "High over low": np.median(high / low),
+        }
+    if arguments.peers and name.startswith(("canoe", "sunlight")):
+        row |= {peer: peer_f1(create, dataset) for peer, create in PEERS.items()}
+    if arguments.ablations and name in PARTS:
+        blind = ablations.with_clusters_of_noise(reference)
+        blind = replace(blind, good=replace(blind.good, margin=np.inf))  # No outline is needed.
+        row["Noise"] = image_auc(list(judge(blind, dataset.tested)), bad)
+    if arguments.ablations and name in WITH_MASKS:
+        for threshold in ablations.THRESHOLDS:
+            with ablations.threshold_for_sampler(threshold):
+                row[threshold] = mask_f1(judge(reference, dataset.tested), dataset.masks)
+    return row
 
 
-def material(_):
-    """Scratches of 15 to 35 grey levels, and stains that darken by 10 to 22%."""
-    for kind in ("felt", "metal", "fabric"):
-        random = np.random.default_rng(1)
-        frames = moving_material(random, kind, 320)
-        defective = np.arange(120) >= 60
-        tested = frames[200:260]
-        for index, frame in enumerate(frames[260:]):
-            planted, _ = plant(
-                random, frame, ("scratch", "stain")[index % 2], random.uniform(20, 50)
-            )
-            tested.append(cv2.addWeighted(frame, 0.5, planted, 0.5, 0))
-        yield (
-            f"moving {kind}, image AUROC",
-            image_auc(compare(frames[:200], tested)[0], defective),
-            {},
+def mean(rows, names, column):
+    return np.mean([rows[name][column] for name in names])
+
+
+def show(name, row, columns):
+    cells = [f"{row[column]:.3f}" if column in row else "" for column in columns]
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def show_ablations(rows):
+    if rows.keys() >= {*PARTS}:
+        whole, without = (mean(rows, PARTS, column) for column in ("AUROC", "Noise"))
+        print(f"\nMean AUROC of the part sets: {whole:.3f}; with clusters of noise {without:.3f}")
+    if rows.keys() >= {*WITH_MASKS}:
+        means = {each: mean(rows, WITH_MASKS, each) for each in ablations.THRESHOLDS}
+        best = max(means, key=means.get)
+        print(
+            f"Mean mask F1 of the sets with masks: {mean(rows, WITH_MASKS, 'Mask F1'):.3f}; "
+            f"with the best threshold ({best}) for the sampler {means[best]:.3f}"
         )
-
-
-def planted_in_good_frames(data):
-    """The suite on which the outline's constants are chosen. It uses no labelled frame."""
-    for name, pattern, learned, last in (
-        ("canoe", "sequences/canoe/frames/*", 600, 799),
-        ("bottle", "parts/bottle/train/good/*", 170, 209),
-    ):
-        random, frames = (
-            np.random.default_rng(0),
-            [read(path) for path in sorted(data.glob(pattern))[:last]],
-        )
-        cases = [(kind, size) for kind in KINDS for size in (10, 16, 24, 36, 54, 75)]
-        tested, truth = zip(
-            *(plant(random, frames[random.integers(learned, last)], *case) for case in cases),
-            strict=True,
-        )
-        yield (
-            f"planted in {name}, mask F1",
-            mask_f1(compare(frames[:learned], tested)[1], truth),
-            {},
-        )
-
-
-def faint(_):
-    """Squares and stains 16 to 110 pixels high, on the simulated colour camera."""
-    random, camera = np.random.default_rng(0), LineCamera(Conditions(240, 320, 3), seed=1)
-    good = [image.values for image in camera.frames(100)]
-    for contrast in (0.3, 0.6, 1.2):
-        marks = []
-        for shape in ("square", "stain") * 20:
-            side = int(random.uniform(16, 110))
-            top, left = random.integers(0, [240 - side, 320 - side]).tolist()
-            marks.append(Defect(top, left, side, side, contrast * random.choice([-1, 1]), shape))
-        found = compare(good, [camera.shoot(mark).values for mark in marks])[1]
-        truth = [mark.coverage(240, 320) > 0.5 for mark in marks]
-        yield f"faint marks of {contrast} deviations, mask F1", mask_f1(found, truth), {}
-
-
-STUDIES = {
-    "canoe": partial(sequence, "canoe"),
-    "shaken": partial(sequence, "canoe", shaken="throughout"),
-    "shaken-later": partial(sequence, "canoe", shaken="after the baseline"),
-    "sunlight": partial(sequence, "sunlight"),
-    "bottle": bottle,
-    "learned": lambda data: bottle(data, "--features", "learned"),
-    "material": material,
-    "planted": planted_in_good_frames,
-    "faint": faint,
-}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--only", nargs="+", choices=STUDIES, default=list(STUDIES))
+    parser.add_argument("--only", nargs="+", choices=DATASETS, default=list(DATASETS))
+    parser.add_argument(
+        "--cache", type=Path, help="a folder for the network's output, 1 MB a frame"
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    for flag in ("--ablations", "--peers", "--check"):
+        parser.add_argument(flag, action="store_true")
     arguments = parser.parse_args()
-    print("| Data | srpm-monitor | MOG2 | KNN |\n|---|---|---|---|")
-    for name in arguments.only:
-        for label, value, peers in STUDIES[name](arguments.data):
-            cells = [f"{peers[peer]:.3f}" if peers else "" for peer in PEERS]
-            print(f"| {label} | {value:.4f} | {' | '.join(cells)} |", flush=True)
+    names = list(FLOORS) if arguments.check else arguments.only
+    columns, rows = [*COLUMNS, *(PEERS if arguments.peers else ())], {}
+    print(f"| Data | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
+    with ProcessPoolExecutor() as pool:
+        for name, row in zip(names, pool.map(partial(measure, arguments), names), strict=True):
+            rows[name] = row
+            show(name, row, columns)
+    if rows.keys() >= {*PARTS}:
+        show(
+            "Mean of the seven part sets",
+            {each: mean(rows, PARTS, each) for each in COLUMNS[:3]},
+            columns,
+        )
+    if arguments.ablations:
+        show_ablations(rows)
+    if arguments.check:
+        short = [
+            f"{name}: {column} is under {floor}"
+            for name, floors in FLOORS.items()
+            for column, floor in floors.items()
+            if not rows[name].get(column, 0) >= floor
+        ]
+        sys.exit("\n".join(short) or None)
 
 
 if __name__ == "__main__":

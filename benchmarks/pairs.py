@@ -18,7 +18,9 @@ from monitor.images import Image, read_image
 from monitor.pipeline import analyse, learn
 from monitor.settings import AnalysisSettings
 
-PRESETS = {"ottawa": "radar", "bern": "radar", "yellow_river": "radar", "taizhou": "satellite"}
+RADAR = ("ottawa", "bern", "yellow_river", "wenchuan", "yellow_river_coast")
+OPTICAL = ("taizhou", "bastrop_fire", "madeirinha", "beijing", "las_vegas")
+PRESETS = dict.fromkeys(RADAR, "radar") | dict.fromkeys(OPTICAL, "satellite")
 BOX_MARGIN = 10
 SIZES = ((48, 48), (100, 130), (256, 256), (240, 320, 3))
 

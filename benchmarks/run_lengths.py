@@ -72,8 +72,9 @@ def chart(limits, record, first_id=0):
     return raised, in_alarm
 
 
-def different(limits, record):
-    return np.array([charts.is_different(limits, each) for each in record.observations])
+def alerting(limits, record):
+    """Whether each frame would raise an alert on its own."""
+    return np.array([each.whole.score > limits.by_chart["score"] for each in record.observations])
 
 
 def peer_limit(good, budget):
@@ -145,7 +146,7 @@ def quiet_row(noise, runs, budget):
         alerts.append(len(raised))
         by_chart.update(episode.chart for episode in raised)
         in_alarm += alarmed
-        caught.append(different(limits, bad))
+        caught.append(alerting(limits, bad))
         peer_caught.append(bad.foreground > peer_limit(good, budget))
     frames = sum(len(good.observations) for _, good, _ in runs)
     row(
@@ -199,7 +200,7 @@ def faint_rows(runs):
     heading("Change", "Caught", "Median delay", "And dated within 3", "In interval", "By MOG2")
     runs = [(limits_for(one), peer_limit(good, DEFAULT_BUDGET), *bad) for one, good, *bad in runs]
     for contrast in runs[0][2]:
-        caught = np.mean([different(limits, bad[contrast]) for limits, _, bad, _ in runs])
+        caught = np.mean([alerting(limits, bad[contrast]) for limits, _, bad, _ in runs])
         peer = np.mean([bad[contrast].foreground > limit for _, limit, bad, _ in runs])
         row(f"12 × 12, {contrast}σ, one frame", f"{caught:.0%}", 0, "", "", f"{peer:.0%}")
     for contrast in runs[0][3]:
@@ -248,9 +249,9 @@ def real(options):
     bad = [path for path in list_frames(bottles / "test") if path not in good]
     phase_one, good, bad = real_run(learned[:150], learned[150:] + good, bad)
     limits = limits_for(phase_one)
-    heading("Bottles", "Different", "By MOG2, limit at its highest on good ones")
+    heading("Bottles", "Over the limit for an alert", "By MOG2, limit at its highest on good ones")
     for name, record in (("good", good), ("defective", bad)):
-        found, peer = different(limits, record), record.foreground > good.foreground.max()
+        found, peer = alerting(limits, record), record.foreground > good.foreground.max()
         row(name, f"{found.sum()} of {len(found)}", peer.sum())
 
 

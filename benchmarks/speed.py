@@ -1,11 +1,12 @@
 """Time and memory of the camera preset, beside a peer in the same run.
 
-python -m benchmarks.speed --data DIR [--only NAME ...]
+python -m benchmarks.speed --data DIR [--only NAME ...] [--peer-python PATH]
 """
 
 import argparse
 import json
 import os
+import subprocess
 import tempfile
 import time
 from itertools import product
@@ -15,6 +16,7 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
+from benchmarks.datasets import PARTS
 from benchmarks.planted import moving_material
 from benchmarks.timing import jpeg_folder, run, seconds_each
 from monitor.images import Image, read_image
@@ -109,50 +111,25 @@ def material(_):
         )
 
 
-def padim(good):
-    """PaDiM's scoring on one thread: a Gaussian of 100 ResNet-18 features for each 4 × 4 cell."""
-    import torch
-
-    from monitor.prepare.backbones import load_backbone
-
-    torch.set_num_threads(1)
-    network, chosen = load_backbone(AnalysisSettings().backbone), torch.randperm(448)[:100]
-
-    def features(image):
-        layers = network(torch.tensor(image.values).permute(2, 0, 1)[None] / 255)
-        joined = torch.cat(
-            [torch.nn.functional.interpolate(each, layers[0].shape[2:]) for each in layers], 1
+def parts(data, peer_python):
+    """From file to result on one thread, over all of a set's test parts."""
+    for name in PARTS:
+        folder = data / "parts" / name
+        paths = sorted(folder.glob("test/*/*"))
+        start = time.perf_counter()
+        baseline = learn(
+            [read_image(path) for path in sorted(folder.glob("train/good/*"))], AnalysisSettings()
         )
-        return joined[0, chosen].flatten(1).T
-
-    points = torch.stack([features(image) for image in good], dim=1)
-    mean = points.mean(1)
-    centred = points - mean[:, None]
-    precision = torch.linalg.inv(centred.mT @ centred / len(good) + 0.01 * torch.eye(100))
-
-    def score(image):
-        offset = (features(image) - mean)[:, None]
-        return (offset @ precision @ offset.mT).max()
-
-    return score
-
-
-def bottle(data):
-    good, tested = (
-        [read_image(path) for path in sorted((data / "parts/bottle").glob(pattern))]
-        for pattern in ("train/good/*", "test/*/*")
-    )
-    unit = seconds_each(padim(good[:50]), tested[::4], 1)
-    for features in ("auto", "learned"):
-        baseline = learn(good, AnalysisSettings(features=features))
-        taken = seconds_each(lambda image, baseline=baseline: analyse(baseline, image), tested, 1)
-        label = f"bottle, features {features} ({len(baseline.to_bytes()) / 1e6:.1f} MB)"
-        yield (
-            label,
-            f"{1e3 * taken:.2f} ms",
-            f"PaDiM {1e3 * unit:.0f} ms",
-            f"1 / {unit / taken:.1f}",
+        learning = time.perf_counter() - start
+        taken = seconds_each(
+            lambda path, baseline=baseline: analyse(baseline, read_image(path)), paths, 1
         )
+        peer = ratio = ""
+        if peer_python:
+            command = [peer_python, Path(__file__).with_name("patchcore.py"), folder]
+            unit = float(subprocess.check_output(command).split()[-1])
+            peer, ratio = f"PatchCore {1e3 * unit:.0f} ms", f"1 / {unit / taken:.1f}"
+        yield f"{name}, learned in {learning:.0f} s", f"{1e3 * taken:.1f} ms", peer, ratio
 
 
 def plain_loop(paths):
@@ -257,7 +234,7 @@ def restoring(_):
 
 STUDIES = {
     study.__name__: study
-    for study in (frames, canoe, material, bottle, learning, daemon, sizing, start_up, restoring)
+    for study in (frames, canoe, material, parts, learning, daemon, sizing, start_up, restoring)
 }
 
 
@@ -265,11 +242,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--only", nargs="+", choices=STUDIES, default=list(STUDIES))
+    parser.add_argument("--peer-python", help="of an environment that has anomalib")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     print("| Work | srpm-monitor | Peer | Ratio |\n|---|---|---|---|")
     for name in arguments.only:
-        for row in STUDIES[name](arguments.data):
+        peer = [arguments.peer_python] if name == "parts" else []
+        for row in STUDIES[name](arguments.data, *peer):
             print(f"| {' | '.join(row)} |", flush=True)
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 from monitor.observation import Observation
 from monitor.settings import Box
 from srpm.arrays import Float32, Float64
+from srpm.result import Verdict
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class Analysis:
     seconds: float
     reason: str | None = None
     valid_share: float = 1.0
+    verdict: Verdict = "unknown"
+    p_value: float | None = None
+    limit: float | None = None  # The score above which a frame fails.
     psi: float | None = None
     psi_low: float | None = None
     psi_high: float | None = None

@@ -1,79 +1,44 @@
-"""Everything that is learned from a stream's in-control frames, and its stored form."""
+"""Everything that is learned from a stream's in-control frames."""
 
-import io
-import json
-import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
-import numpy as np
-
-from monitor.charts import phase_one_from_bytes, phase_one_to_bytes
-from monitor.errors import UserError
-from monitor.images import Image
+from monitor.images import Grid, Image
 from monitor.observation import PhaseOne
-from monitor.scorers.camera import CameraScorer
-from monitor.scorers.ground import GroundScorer
-from monitor.scorers.learned import LearnedScorer
-from monitor.scorers.published import PublishedScorer
 from monitor.settings import AnalysisSettings
-from srpm.archive import from_arrays, to_arrays
 from srpm.cluster_rows import ClusterRow
-
-FORMAT_VERSION = 1
-
-Scorer = CameraScorer | GroundScorer | LearnedScorer | PublishedScorer
-
-
-@dataclass(frozen=True)
-class _Arrays:
-    scorer: Scorer
-    picture: Image
+from srpm.published.reference import PublishedReference
+from srpm.storage import AnyReference
 
 
 @dataclass(frozen=True)
 class Baseline:
     settings: AnalysisSettings
-    scorer: Scorer
+    reference: AnyReference
     picture: Image  # A typical frame, to show.
-    phase_one: PhaseOne
-    left_out: dict[int, str]  # Why each of these frames was not used.
+    phase_one: PhaseOne = field(default_factory=lambda: PhaseOne([], []))
+    left_out: dict[int, str] = field(default_factory=dict)  # Why each of these was not used.
+    grid: Grid | None = None  # The ground that scenes are put onto.
 
     def cluster_rows(self) -> Iterator[ClusterRow]:
-        return self.scorer.cluster_rows()
+        reference = self.reference
+        is_published = isinstance(reference, PublishedReference)
+        return reference.rows() if is_published else reference.clusters.rows()  # type: ignore[union-attr]
+
+    def rejecting(self, frames_per_false_reject: int) -> Self:
+        """The same baseline with another limit, which takes no new learning."""
+        changed = {"frames_per_false_reject": frames_per_false_reject}
+        return replace(self, settings=self.settings.model_copy(update=changed))
 
     def to_bytes(self) -> bytes:
-        """A NumPy .npz file without pickles."""
-        arrays = to_arrays(_Arrays(self.scorer, replace(self.picture, acquired=None)))
-        buffer = io.BytesIO()
-        np.savez(
-            buffer,
-            allow_pickle=False,
-            format_version=FORMAT_VERSION,
-            settings=self.settings.model_dump_json(),
-            left_out=json.dumps(list(self.left_out.items())),
-            phase_one=np.frombuffer(phase_one_to_bytes(self.phase_one), np.uint8),
-            **arrays,
-        )
-        return buffer.getvalue()
+        from monitor.formats.current import write
 
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        try:
-            with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as stored:
-                arrays = dict(stored)
-            if (version := int(arrays["format_version"])) != FORMAT_VERSION:
-                raise UserError(
-                    f"the baseline has format {version}, which needs a newer srpm-monitor"
-                )
-            parts = from_arrays(_Arrays, arrays)
-            return cls(
-                AnalysisSettings.model_validate_json(arrays["settings"].item()),
-                parts.scorer,
-                parts.picture,
-                phase_one_from_bytes(arrays["phase_one"].tobytes()),
-                dict(json.loads(arrays["left_out"].item())),
-            )
-        except (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError) as error:
-            raise UserError(f"this is not a stored baseline, or it is damaged ({error})") from error
+        return write(self)
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "Baseline":
+        """Of any released format."""
+        from monitor.formats import read
+
+        return read(data)

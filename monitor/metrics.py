@@ -23,6 +23,7 @@ from monitor.store.summary import Summary, summarise
 from monitor.store.tables import Record
 
 REJECTIONS = ("unreadable", "too_large", "wrong_shape", "no_overlap", "missed", "crashed")
+VERDICTS = ("pass", "fail", "unknown")
 STAGES = ("read", "analyse", "commit", "total")
 STAGE_BUCKETS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 60, 600)
 
@@ -37,12 +38,13 @@ DESCRIPTIONS = {
     "learning": "1 while the stream has no baseline, or one is being learned.",
     "baseline_version": "The active baseline, or 0.",
     "frames_total": "Frames recorded.",
+    "verdicts_total": "Frames that passed, failed, or could not be judged.",
     "rejections_total": "Frames rejected.",
     "last_frame_timestamp_seconds": "When the last usable frame was recorded.",
     "last_frame_judged": "1 if the last frame was scored, 0 if unknown, rejected or baseline.",
     "psi": "Changed share of the last scored frame.",
-    "psi_low": "Lower end of the 95% interval of psi.",
-    "psi_high": "Upper end of the 95% interval of psi.",
+    "psi_low": "Lower end of the interval for the true changed share.",
+    "psi_high": "Upper end of the interval for the true changed share.",
     "score": "Strongest local evidence of change in the last scored frame.",
     "valid_share": "Share of the last frame's pixels that could be judged.",
     "light_ratio": "The last scored frame's brightness over the reference's.",
@@ -152,6 +154,7 @@ def _work(health: Health, summary: Summary) -> Iterator[Sample]:
     yield "learning", {}, version is None or health.learning is not None
     yield "baseline_version", {}, version or 0
     yield from _counts("frames_total", "status", STATUSES, summary.total("frames"))
+    yield from _counts("verdicts_total", "verdict", VERDICTS, summary.total("verdicts"))
     yield from _counts("rejections_total", "reason", REJECTIONS, summary.total("rejections"))
     if summary.stream.last_frame_at:
         yield "last_frame_timestamp_seconds", {}, summary.stream.last_frame_at.timestamp()

@@ -51,6 +51,5 @@ class PhaseOne:
 
     observations: list[Observation]
     blocks: list[int]
-    # How many times higher frames score when the fitted frames lie at the far end of the baseline
-    # than when as many lie around them. 1 for a scene that does not wander.
+    # By how many times later good frames may score higher. 1 where frames are independent.
     wander: float = 1.0

@@ -1,38 +1,44 @@
-"""Learning a baseline and scoring a frame. `compare` and the daemon both call these."""
+"""Learning a baseline and judging a frame. `compare` and the daemon both call these."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from monitor.analysis import Analysis
-from monitor.baseline import Baseline, Scorer
+from monitor.baseline import Baseline
 from monitor.errors import UserError
 from monitor.images import Image
-from monitor.prepare.screening import screen
-from monitor.scorers.camera import CameraScorer
-from monitor.scorers.ground import GroundScorer, TileJob, TileMap
-from monitor.scorers.ground_dates import check_baseline_size
-from monitor.scorers.learned import LearnedScorer
-from monitor.scorers.lesson import Lesson
-from monitor.scorers.published import PublishedScorer
+from monitor.judging.cameras import judge_frame, learn_camera
+from monitor.judging.pixels import ignored_pixels
+from monitor.judging.published import judge_published, learn_published
+from monitor.judging.scene_reading import Pixels, check_baseline_size
+from monitor.judging.scenes import judge_scene, learn_scenes
+from monitor.judging.screening import screen
 from monitor.settings import GROUND_PRESETS, AnalysisSettings
-from srpm.evidence.pair.tiled import Tile
-from srpm.fitting import BaselineError
+from srpm.comparison import Comparison
+from srpm.errors import BackboneError, BaselineError
 from srpm.lazy import Mapped
+from srpm.options import Options
+from srpm.reference import Reference
+from srpm.scenes import SceneReference, TileJob, TileMap
 
-__all__ = ["Baseline", "analyse", "analyse_tile", "has_tiles", "learn", "rehearse"]
+__all__ = ["Baseline", "analyse", "analyse_tile", "has_tiles", "learn", "warm_up"]
+
+cv2.setNumThreads(0)  # Frames and tiles are spread over threads already.
 
 
-def _scorer_for(settings: AnalysisSettings) -> type[Scorer]:
-    if settings.features == "learned":
-        if settings.preset != "camera":
-            raise UserError(f"learned features go with the camera preset, not {settings.preset}")
-        return LearnedScorer
-    if settings.preset in GROUND_PRESETS:
-        return GroundScorer
-    return PublishedScorer if settings.preset == "published" else CameraScorer
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except BaselineError as error:
+        raise UserError(f"no baseline can be learned: {error}") from error
+    except BackboneError as error:
+        raise UserError(str(error)) from error
 
 
 def learn(
@@ -44,44 +50,64 @@ def learn(
 ) -> Baseline:
     """Learn from in-control frames in the order they were taken.
 
-    They are read several times and never held together, so `frames` may decode on access.
+    They are read several times and few are held together, so `frames` may decode on access.
     """
-    if len(frames) and _scorer_for(settings) is GroundScorer:
+    if problem := settings.conflict():
+        raise UserError(problem)
+    if len(frames) and settings.preset in GROUND_PRESETS:
         check_baseline_size(frames[0].values.shape, len(frames), settings)
     left_out = screen(frames, settings, threads)
     kept = [index for index in range(len(frames)) if index not in left_out]
     if not kept:
         reasons = "; ".join(sorted(set(left_out.values()))) or "there are none"
         raise UserError(f"no baseline frame can be used: {reasons}")
-    lesson = Lesson(
-        Mapped(frames.__getitem__, kept), settings, threads, progress or (lambda share: None)
-    )
-    try:
-        learned = _scorer_for(settings).learn(lesson)
-    except BaselineError as error:
-        raise UserError(f"no baseline can be learned: {error}") from error
-    left_out |= {kept[position]: reason for position, reason in learned.left_out.items()}
-    return Baseline(
-        settings, learned.scorer, learned.picture, learned.phase_one, dict(sorted(left_out.items()))
-    )
+    frames, progress = Mapped(frames.__getitem__, kept), progress or (lambda share: None)
+    with _plain_errors():
+        if settings.preset in GROUND_PRESETS:
+            baseline = learn_scenes(frames, settings, threads, progress)
+        elif settings.preset == "published":
+            baseline = learn_published(frames, settings)
+        else:
+            options = Options(
+                binning=settings.binning, features=settings.features, backbone=settings.backbone
+            )
+            ignore = ignored_pixels(settings, frames[0].values.shape[:-1])
+            baseline = learn_camera(frames, settings, options, ignore, threads, progress)
+    left_out |= {kept[position]: reason for position, reason in baseline.left_out.items()}
+    return replace(baseline, left_out=dict(sorted(left_out.items())))
 
 
-def analyse(baseline: Baseline, image: Image, tile_map: TileMap | None = None) -> Analysis:
+def analyse(
+    baseline: Baseline,
+    image: Pixels,
+    tile_map: TileMap | None = None,
+    *,
+    threads: int = 1,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Analysis:
     """A pure function of its arguments, apart from `seconds`. Safe to call from several threads.
 
-    `tile_map` may have `analyse_tile` done on other threads or machines, which changes no number.
+    A large scene's tiles go to so many `threads` or, through `tile_map`, to other threads or
+    machines. Neither changes a number. Only a scene may be still on disk.
     """
-    start, scorer = time.perf_counter(), baseline.scorer
-    if isinstance(scorer, GroundScorer):
-        analysis = scorer.analyse(image, baseline.settings, tile_map=tile_map)
+    start, reference, settings = time.perf_counter(), baseline.reference, baseline.settings
+    if isinstance(reference, SceneReference):
+        analysis = judge_scene(
+            reference, baseline.grid, image, settings, threads, progress, tile_map
+        )
     else:
-        analysis = scorer.analyse(image, baseline.settings)
+        image = image if isinstance(image, Image) else image.read()
+        if isinstance(reference, Reference):
+            with _plain_errors():
+                analysis = judge_frame(reference, image, settings)
+        else:
+            analysis = judge_published(reference, image, settings)
     return replace(analysis, seconds=time.perf_counter() - start)
 
 
-def rehearse(baseline: Baseline) -> None:
-    """Score a made-up defect, so that a stream's first real one does not wait for the compiler."""
-    if isinstance(baseline.scorer, CameraScorer):
+def warm_up(baseline: Baseline) -> None:
+    """Judge a made-up defect, so that a stream's first real one does not wait for the compiler."""
+    if isinstance(baseline.reference, Reference):
         values = baseline.picture.values.copy()
         rows, columns = values.shape[-3:-1]
         spot = values[..., rows // 4 : rows // 2, columns // 4 : columns // 2, :]
@@ -91,10 +117,10 @@ def rehearse(baseline: Baseline) -> None:
 
 
 def has_tiles(baseline: Baseline) -> bool:
-    """Whether its frames are large scenes, which are scored in several tiles."""
-    return isinstance(baseline.scorer, GroundScorer) and len(baseline.scorer.windows) > 1
+    """Whether its frames are large scenes, which are judged in several tiles."""
+    return isinstance(baseline.reference, SceneReference) and len(baseline.reference.windows) > 1
 
 
-def analyse_tile(job: TileJob, baseline: Baseline) -> Tile:
-    assert isinstance(baseline.scorer, GroundScorer)
-    return baseline.scorer.compare_tile(job)
+def analyse_tile(job: TileJob, baseline: Baseline) -> Comparison:
+    assert isinstance(baseline.reference, SceneReference)
+    return baseline.reference.compare_tile(job)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.charts import Limits, is_different
+from monitor.charts import Limits
 from monitor.images import Image, preview
 from monitor.pipeline import Baseline, analyse
+from srpm.reference import Reference
 
 SIDES = (3, 6, 12, 24, 48, 96)  # Of the planted squares, in pixels.
 PLACEMENTS = 10
@@ -20,7 +21,7 @@ BISECTIONS = 6
 
 
 class Sensitivity(NamedTuple):
-    """The least contrast, in the file's units, at which a square is called different.
+    """The least contrast, in the file's units, at which a square fails its frame.
 
     It is infinite where no contrast within the frame's range is enough.
     """
@@ -41,18 +42,16 @@ def baseline_report(
     baseline: Baseline, limits: Limits, frames: Sequence[Image], names: Sequence[str]
 ) -> Report:
     """`frames` are a few in-control images to plant changes in; `names` are the baseline's."""
-    sensitivities = measure_sensitivity(baseline, limits, frames)
+    sensitivities = measure_sensitivity(baseline, frames)
     text = "\n".join(_describe(baseline, limits, names, sensitivities))
     return Report(text, _draw(baseline, limits, sensitivities), sensitivities)
 
 
-def measure_sensitivity(
-    baseline: Baseline, limits: Limits, frames: Sequence[Image]
-) -> list[Sensitivity]:
+def measure_sensitivity(baseline: Baseline, frames: Sequence[Image]) -> list[Sensitivity]:
     """Plant squares of each size at random valid places, and find where the verdict turns."""
 
     def caught(frame: Image) -> bool:
-        return is_different(limits, analyse(baseline, frame).observation)
+        return analyse(baseline, frame).verdict == "fail"
 
     def least_contrast(frame: Image, side: int, random: np.random.Generator) -> float:
         box = _choose_box(frame, side, random)
@@ -114,10 +113,16 @@ def _describe(
     if scores := [score for score in _scores(baseline) if score >= 0]:
         lines.append(
             f"Phase I: {len(scores)} held-out scores, median {np.median(scores):.2f}, "
-            f"highest {max(scores):.2f}; wander {baseline.phase_one.wander:.2f}"
+            f"highest {max(scores):.2f}; margin {baseline.phase_one.wander:.2f}"
         )
     lines.append(f"Frames left out: {len(baseline.left_out) or 'none'}")
     lines += [f"  {names[index]}: {reason}" for index, reason in baseline.left_out.items()]
+    if isinstance(reference := baseline.reference, Reference):
+        rarity, normal = baseline.settings.frames_per_false_reject, reference.normal
+        kinds = [name for name in ("pixels", "learned") if getattr(normal, name, None)]
+        lines.append(f"Descriptors: {' and '.join(kinds) or 'pixels, compared as a pair'}")
+        limit = reference.good.limit(rarity)
+        lines.append(f"A frame fails above a score of {limit:.2f}: one good one in {rarity:,}")
     lines += ["", f"Limits for one false alarm in {limits.frames_per_false_alarm:,} frames"]
     lines += [f"  {chart:<12} {limit:.2f}" for chart, limit in limits.by_chart.items()]
     if limits.faults.dimmest is not None:
@@ -125,7 +130,7 @@ def _describe(
             f"  {'light':<12} {limits.faults.dimmest:.2f} to {limits.faults.brightest:.2f}"
         )
     if sensitivities:
-        lines += ["", "Least contrast at which one frame is called different, in the file's units"]
+        lines += ["", "Least contrast at which a frame fails, in the file's units"]
         lines.append(f"  {'pixels':<12} {'half of places':>15} {'9 places in 10':>15}")
     for side, *contrasts in sensitivities:
         cells = [f"{each:.3g}" if each < np.inf else "not found" for each in contrasts]
@@ -145,12 +150,10 @@ def _draw(baseline: Baseline, limits: Limits, sensitivities: list[Sensitivity]) 
 
     scores = _scores(baseline)
     phase_one.plot(range(1, len(scores) + 1), scores, ".-", linewidth=0.6, label="held-out score")
-    for edge in np.flatnonzero(np.diff(baseline.phase_one.blocks)):
-        phase_one.axvline(edge + 1.5, color="0.85", linewidth=0.8, zorder=0)
     if limit := limits.by_chart.get("score"):
-        phase_one.axhline(limit, color="tab:red", label="limit")
+        phase_one.axhline(limit, color="tab:red", label="limit for an alert")
         phase_one.set_ylim(0, 1.15 * np.nanmax([limit, *scores]))
-    phase_one.set(title="Phase I, in blocks", xlabel="Baseline frame, of those kept")
+    phase_one.set(title="Phase I", xlabel="Baseline frame, of those kept")
     phase_one.legend(loc="lower left", ncols=2, frameon=False)
 
     smallest.set(title="Smallest change detected", xlabel="Side, pixels", ylabel="Contrast")

@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from srpm.options import DEFAULT_BACKBONE, FRAMES_PER_FALSE_REJECT, Features
+
 Preset = Literal["camera", "satellite", "radar", "published"]
 GROUND_PRESETS = ("satellite", "radar")
 
@@ -22,10 +24,16 @@ class AnalysisSettings(Settings):
     """How a baseline is learned and a frame is scored."""
 
     preset: Preset = "camera"
-    features: Literal["auto", "learned"] = "auto"
-    backbone: str = "timm/resnet18.a1_in1k"
+    features: Features = "auto"
+    backbone: str = DEFAULT_BACKBONE
+    frames_per_false_reject: int = Field(default=FRAMES_PER_FALSE_REJECT, ge=5, le=10**9)
     seed: int = Field(default=0, ge=0, lt=2**63)
     sweeps: int | None = Field(default=None, ge=1, le=100_000)
     binning: Literal[1, 2, 4, 8] | None = None
     ignore_mask: Path | None = None
     regions: dict[str, Box] = Field(default_factory=dict, max_length=64)
+
+    def conflict(self) -> str | None:
+        if self.features == "learned" and self.preset != "camera":
+            return f"features: learned goes with the camera preset, not {self.preset}"
+        return None

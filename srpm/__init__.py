@@ -7,15 +7,13 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from srpm.clusters import Clusters, fit_clusters
-    from srpm.fitting import fit
-    from srpm.moves import Moves, sample_moves
+    from srpm.api import fit
+    from srpm.errors import AlignmentError, BackboneError, BaselineError
     from srpm.options import Options
     from srpm.perfect.autonormal import sample_autonormal
     from srpm.perfect.errors import CoalescenceError
     from srpm.perfect.ising import sample_ising
     from srpm.perfect.restoration import Restoration, restore
-    from srpm.prepare.preparer import AlignmentError
     from srpm.published import (
         Hyperparameters,
         PublishedComparison,
@@ -24,46 +22,45 @@ if TYPE_CHECKING:
     )
     from srpm.reference import Reference
     from srpm.result import Result
+    from srpm.scenes import SceneReference
 
 _HOMES = {
-    "AlignmentError": "prepare.preparer",
-    "Clusters": "clusters",
+    "AlignmentError": "errors",
+    "BackboneError": "errors",
+    "BaselineError": "errors",
     "CoalescenceError": "perfect.errors",
     "Hyperparameters": "published",
-    "Moves": "moves",
     "Options": "options",
     "PublishedComparison": "published",
     "PublishedReference": "published",
     "Reference": "reference",
     "Restoration": "perfect.restoration",
     "Result": "result",
-    "fit": "fitting",
-    "fit_clusters": "clusters",
+    "SceneReference": "scenes",
+    "fit": "api",
     "fit_published": "published",
     "restore": "perfect.restoration",
     "sample_autonormal": "perfect.autonormal",
     "sample_ising": "perfect.ising",
-    "sample_moves": "moves",
 }
 __all__ = [
     "AlignmentError",
-    "Clusters",
+    "BackboneError",
+    "BaselineError",
     "CoalescenceError",
     "Hyperparameters",
-    "Moves",
     "Options",
     "PublishedComparison",
     "PublishedReference",
     "Reference",
     "Restoration",
     "Result",
+    "SceneReference",
     "fit",
-    "fit_clusters",
     "fit_published",
     "restore",
     "sample_autonormal",
     "sample_ising",
-    "sample_moves",
 ]
 
 

@@ -1,6 +1,6 @@
 """Clusters as plain records, for a database."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,17 +31,6 @@ def to_rows(tile: Array, size: Float64, location: Niw, intensity: Niw) -> Iterat
     columns = [column.tolist() for column in (tile, size, *location, *intensity)]
     for index, fields in enumerate(zip(*columns, strict=True)):
         yield ClusterRow(index, *fields)
-
-
-def niw_of_rows(rows: Sequence[ClusterRow], part: str, dimensions: int) -> Niw:
-    """Gather the "location" or the "intensity" parameters."""
-    shapes = [(-1, dimensions), (-1,), (-1,), (-1, dimensions, dimensions)]
-    return Niw(
-        *(
-            np.array([getattr(row, f"{part}_{field}") for row in rows], float).reshape(shape)
-            for field, shape in zip(Niw._fields, shapes, strict=True)
-        )
-    )
 
 
 def niw_to_arrays(part: str, niw: Niw) -> dict[str, Array]:

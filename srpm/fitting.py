@@ -1,71 +1,49 @@
-"""Learning a reference from in-control frames."""
+"""Learning a camera's reference from in-control frames."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from srpm.arrays import Array, Bools, Float32
-from srpm.clusters import fit_clusters
-from srpm.evidence.calibrate import Calibration, Passes
-from srpm.evidence.grain import learn_grain
-from srpm.evidence.pair.model import PairEvidence
-from srpm.evidence.pair.preparer import PairPreparer
-from srpm.evidence.tails import MOST_LEFT_OUT, gross_outliers
-from srpm.evidence.views import Channels, Components, Gradients, View
-from srpm.kernels.grain import RING_REACH
-from srpm.lazy import Mapped, map_in_order, spread
+from srpm.arrays import Array, Bools, Float64
+from srpm.descriptors.choice import Kind, kind_of
+from srpm.descriptors.description import Description, describe
+from srpm.descriptors.learned import LearnedDescriptor, learn_descriptor
+from srpm.descriptors.pixels import PixelDescriptor
+from srpm.errors import AlignmentError, BaselineError
+from srpm.evidence import Model
+from srpm.lazy import Cached, Mapped, map_in_order, spread
+from srpm.noise.baseline import FOLDS, SAMPLED_FRAMES, Passes, fit_models, pixel_descriptors
+from srpm.noise.pair import PairPrior
 from srpm.options import Options
-from srpm.prepare.align import FEWEST_FRAMES
-from srpm.prepare.planes import binned_planes, channels_last, median_frame
-from srpm.prepare.preparer import Prepared, learn_preparer
-from srpm.reference import Reference
+from srpm.preprocess.geometry import Geometry
+from srpm.preprocess.motion import STILL, Motion
+from srpm.preprocess.planes import median_frame, quantisation
+from srpm.preprocess.preprocessor import Frame, Preprocessor, learn_preprocessor
+from srpm.reference import Reference, Template
+from srpm.verdict import FAR_OUT, GROSS, GoodScores, outliers
 
-PREPARER_FRAMES, CLUSTER_FRAMES = 24, 6
+FEWEST_FRAMES = 4  # To learn how frames vary. With fewer, noise comes from the pair compared.
 PASSES = 5
 MOST_BYTES = 12e9
-UNALIGNED = "it cannot be aligned with the other frames"
-
-
-class BaselineError(ValueError):
-    """The frames cannot serve as a baseline."""
-
-
-def fit(
-    images: ArrayLike | Sequence[ArrayLike],
-    seed: int = 0,
-    *,
-    channel_axis: int | None = -1,
-    options: Options = Options(),  # noqa: B008
-    ignore: Bools | None = None,
-    threads: int = 1,
-) -> Reference:
-    """Learn the default model from one array or a sequence of them, in the order they were taken.
-
-    A 2-D array is grey; otherwise `channel_axis` holds the channels, and None makes a grey volume.
-    NaN marks an invalid pixel, and `ignore` is true for pixels that are never to be judged. The
-    sequence is read several times and never held whole, so it may load its frames on access.
-    """
-    many = isinstance(images, Sequence) and (not len(images) or np.ndim(images[0]) > 1)
-    sequence = cast(Sequence[ArrayLike], images if many else [images])
-    frames = Mapped(lambda image: channels_last(image, channel_axis), sequence)
-    fitting = Fitting(frames, seed, options, ignore, threads)
-    return replace(fitting.reference, channel_axis=channel_axis)
+CACHED_BYTES = 128 << 20  # Of prepared frames, and as many of their descriptions.
+# A video's later frames score up to this share higher than its held-out ones.
+VIDEO_MARGIN = 0.6
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A block of the baseline, and a reference that did not see it."""
+    """A baseline frame, and a reference that did not see its fold."""
 
-    indices: list[int]
+    index: int
+    fold: int
     reference: Reference
 
 
 class Fitting:
-    """A reference together with what only its baseline can tell: held-out blocks and wander.
+    """A reference, with the held-out references that only its baseline can give.
 
     `frames` have their channels last. `left_out` gives the reason for each frame not used.
     """
@@ -81,51 +59,50 @@ class Fitting:
     ) -> None:
         if not len(frames):
             raise BaselineError("a reference needs at least one image")
-        self._frames, self._threads = frames, threads
+        self._frames, self._shape = frames, frames[0].shape
+        self._seed, self._options, self._threads = seed, options, threads
         ticks = count(1)
         self._tick: Callable[[], None] = lambda: progress(
             min(next(ticks) / (PASSES * len(frames)), 1.0)
         )
-        self._shape = frames[0].shape
-        if len(frames) >= FEWEST_FRAMES:
-            _check_size(self._shape, options)
-        sample = Mapped(self._frame, spread(range(len(frames)), PREPARER_FRAMES))
-        self._preparer = learn_preparer(sample, options, ignore)
-        self._floor = quantisation(sample[0]) / self._preparer.geometry.binning
-        self.left_out = self._unaligned()
-        if not self._kept and len(frames) < FEWEST_FRAMES:  # Too plain to match even itself.
-            self._preparer, self.left_out = replace(self._preparer, aligner=None), {}
+        geometry = Geometry(self._shape[:-1], options.binning_for(self._shape[:-1]))
+        _check_size(geometry, self._shape[-1], len(frames))
+        self._floor = quantisation(frames[0]) / geometry.binning
+        self._steps, self._kind = self._survey(geometry, ignore)
+        self._motions = list(map_in_order(self._locate, range(len(frames)), threads))
+        self.left_out = {
+            index: "it cannot be aligned with the other frames"
+            for index, motion in enumerate(self._motions)
+            if motion is None
+        }
         if not self._kept:
             raise BaselineError("no frame lines up with the others")
-        self._calibration = self._calibrate(options) if len(self._kept) >= FEWEST_FRAMES else None
-        if options.clean and (outliers := self._outliers()):
-            self.left_out |= dict.fromkeys(outliers, "it differs grossly from the other frames")
-            self._calibration = self._calibrate(options)
-        samples = self._samples()
-        self.typical = median_frame(samples)
-        clusters = fit_clusters(np.stack(samples), floor=self._floor, seed=seed)
-        if self._calibration:
-            self.reference = Reference(self._preparer, self._calibration.evidence(), clusters, -1)
+        self._prepared = Cached(self._prepare, len(frames), lambda f: f.planes.nbytes, CACHED_BYTES)
+        self.typical = median_frame([self._prepared[at].planes for at in spread(self._kept, 6)])
+        self._folds: dict[int, int] = {}
+        if len(self._kept) >= FEWEST_FRAMES:
+            self._models, good = self._learn()
+            self.reference = Reference(self._steps, self._shape[-1], self._models[None], good)
         else:
-            evidence = PairEvidence(self.typical, self._floor)
-            self.reference = Reference(
-                PairPreparer.of(self._preparer, evidence), evidence, clusters, -1
+            template = Template(
+                self.typical, PairPrior(geometry.grid, self._floor, options.band + 1)
             )
+            self.reference = Reference(self._steps, self._shape[-1], template)
 
     def held_out(self) -> Iterator[HeldOut]:
-        if self._calibration is None:
-            return
-        kept = self._kept
-        for block, positions in enumerate(self._calibration.blocks):
-            reference = replace(self.reference, evidence=self._calibration.evidence(without=block))
-            yield HeldOut([kept[position] for position in positions], reference)
-
-    def wander(self) -> float:
-        return self._calibration.wander if self._calibration else 1.0
+        for index, fold in self._folds.items():
+            yield HeldOut(index, fold, replace(self.reference, normal=self._models[fold]))
 
     @property
     def _kept(self) -> list[int]:
         return [index for index in range(len(self._frames)) if index not in self.left_out]
+
+    def _uses_network(self, kind: Kind) -> bool:
+        options, (*size, channels) = self._options, self._shape
+        if options.features == "learned" and len(size) > 2:
+            raise BaselineError("learned features take pictures, not volumes")
+        wanted = kind != "scene" and channels in (1, 3)
+        return options.features == "learned" or (options.features == "auto" and wanted)
 
     def _frame(self, index: int) -> Array:
         frame = self._frames[index]
@@ -135,69 +112,96 @@ class Fitting:
             )
         return frame
 
-    def _planes(self, index: int) -> Float32:
-        return binned_planes(self._frame(index), self._preparer.geometry.binning)
+    def _survey(self, geometry: Geometry, ignore: Bools | None) -> tuple[Preprocessor, Kind]:
+        """How frames are to be prepared, and what they show."""
+        options, total = self._options, len(self._frames)
+        if total < FEWEST_FRAMES:
+            return learn_preprocessor([self._frame(0)], geometry, options, ignore), "scene"
+        chosen = spread(range(total), SAMPLED_FRAMES)
+        steps = learn_preprocessor(Mapped(self._frame, chosen), geometry, options, ignore)
 
-    def _prepared(self, index: int) -> Prepared:
-        return self._preparer.prepare(self._planes(index))
+        def planes_of(index: int) -> Array:
+            planes = geometry.to_sites(self._frame(index))
+            return steps.prepare(planes, replace(steps, fixed=False).locate(planes)).planes
 
-    def _samples(self) -> list[Float32]:
-        return [self._prepared(index).planes for index in spread(self._kept, CLUSTER_FRAMES)]
+        beside = [index + 1 if index + 1 < total else index - 1 for index in chosen]
+        kind: Kind = "scene"
+        if options.texture:
+            kind = kind_of(Mapped(planes_of, chosen), Mapped(planes_of, beside), self._floor)
+        # A network minds no shift, and a weave lines up with itself while its flaws do not.
+        rotates = steps.registration and steps.registration.rotates
+        if steps.registration and (
+            kind == "material" or (self._uses_network(kind) and kind == "parts" and not rotates)
+        ):
+            unaligned = replace(options, align=False)
+            steps = learn_preprocessor(Mapped(self._frame, chosen), geometry, unaligned, ignore)
+        return replace(
+            steps, fixed=kind == "scene", relights=kind == "scene" or not self._uses_network(kind)
+        ), kind
 
-    def _unaligned(self) -> dict[int, str]:
-        def aligns(index: int) -> bool:
-            self._tick()
-            return self._preparer.locate(self._planes(index)) is not None
+    def _locate(self, index: int) -> Motion | None:
+        self._tick()
+        if self._steps.registration:
+            with suppress(AlignmentError):
+                return self._steps.locate(self._steps.geometry.to_sites(self._frame(index)))
+            # One picture may be too plain to match even itself.
+            return None if len(self._frames) >= FEWEST_FRAMES else STILL
+        return STILL
 
-        if self._preparer.aligner is None:
-            return {}
-        aligned = map_in_order(aligns, range(len(self._frames)), self._threads)
-        return {index: UNALIGNED for index, ok in enumerate(aligned) if not ok}
+    def _prepare(self, index: int) -> Frame:
+        planes = self._steps.geometry.to_sites(self._frame(index))
+        return self._steps.prepare(planes, self._motions[index])
 
-    def _calibrate(self, options: Options) -> Calibration:
-        samples = self._samples()
-        typical = median_frame(samples)
-        many = len(typical) > options.band + 1
-        views: list[View] = [
-            Components.learn(samples, typical, self._floor) if many else Channels()
-        ]
-        depth, rows, columns = self._preparer.geometry.grid
-        if options.texture and depth == 1 and min(rows, columns) > 4 * RING_REACH:
-            views.append(Gradients())
-            if options.align and self._preparer.aligner is None:
-                views += filter(None, [learn_grain(samples)])
-        frames = Mapped(lambda index: self._prepared(index).planes, self._kept)
-        passes = Passes(frames, self._threads, self._tick)
-        return Calibration(passes, views, typical, self._floor, options.band)
+    def _learn(self) -> tuple[dict[int | None, Model], GoodScores]:
+        learned = None
+        if self._uses_network(self._kind):
+            sample = Mapped(self._prepared.__getitem__, spread(self._kept, 2 * SAMPLED_FRAMES))
+            learned = learn_descriptor(self._options.backbone, sample, self._steps.ceiling)
+        with_pixels = not learned or self._kind == "material"
+        models, scores = self._fit(learned, with_pixels)
+        if learned and with_pixels and not models[None].scale.is_plain(slice(-1)):
+            with_pixels = False  # Their own tail would hide what the network finds.
+            models, scores = self._fit(learned, with_pixels)
+        if self._options.clean and (gross := outliers(scores[0], GROSS)).any():
+            reason = "it differs grossly from the other frames"
+            self.left_out |= dict.fromkeys(np.compress(gross, self._kept).tolist(), reason)
+            models, scores = self._fit(learned, with_pixels)
+        margin = 1 + VIDEO_MARGIN * _autocorrelation(scores[0]) * (self._kind == "scene")
+        good = GoodScores(np.sort(scores[1][~outliers(scores[0], FAR_OUT)]), margin)
+        return models, good
 
-    def _outliers(self) -> list[int]:
-        if self._calibration is None:
-            return []
-        gross = np.any([gross_outliers(peaks) for peaks in self._calibration.peaks], axis=0)
-        return np.compress(gross, self._kept).tolist() if gross.mean() <= MOST_LEFT_OUT else []
+    def _fit(
+        self, learned: LearnedDescriptor | None, with_pixels: bool
+    ) -> tuple[dict[int | None, Model], Float64]:
+        # A scene's neighbouring frames are alike, so they are held out together. Parts come in
+        # batches, and holding out a whole batch would make a known variant look like a defect.
+        kept, is_scene = self._kept, self._kind == "scene"
+        self._folds = {
+            index: rank * FOLDS // len(kept) if is_scene else rank % FOLDS
+            for rank, index in enumerate(kept)
+        }
+        passes = Passes(self._folds, self._threads, self._tick)
+        pixels: dict[int | None, PixelDescriptor] = {}
+        if with_pixels:
+            signed, moving = self._options.band + 1, self._kind == "material"
+            pixels = pixel_descriptors(self._prepared, passes, self._floor, signed, moving)
+
+        def held_out(index: int) -> Description:
+            return describe(self._prepared[index], pixels.get(self._folds[index]), learned)
+
+        descriptions = Cached(held_out, len(self._frames), lambda d: d.nbytes, CACHED_BYTES)
+        return fit_models(pixels, learned, descriptions, passes, self._seed)
 
 
-def quantisation(pixels: Array) -> Array:
-    """Each channel's least deviation: half the step between its values, or next to nothing."""
-    floors = []
-    for channel in np.moveaxis(pixels, -1, 0):
-        values = np.unique(channel.ravel()[:: channel.size // 100_000 | 1]).astype(float)
-        values = values[np.isfinite(values)]
-        largest = np.abs(values).max(initial=0) or 1.0
-        step = np.diff(values).min(initial=np.inf)
-        # A picture of a few flat tones says nothing of its sensor's step.
-        floors.append(
-            max(min(step, max(largest / 255, pixels.dtype.kind == "u")) / 2, 1e-5 * largest)
-        )
-    return np.array(floors)
+def _autocorrelation(scores: Float64) -> float:
+    """Of successive ranks, less what chance gives."""
+    ranks = np.argsort(np.argsort(scores)) - (len(scores) - 1) / 2
+    return max(float(ranks[1:] @ ranks[:-1] / (ranks @ ranks)) - 2 / len(scores) ** 0.5, 0.0)
 
 
-def _check_size(shape: tuple[int, ...], options: Options) -> None:
-    """Refuse before memory is taken. Each site holds some 25 covariances and 50 frames' values."""
-    *size, channels = shape
-    sites = np.prod(size) / options.binning_for(tuple(size)) ** 2
-    entries = (min(options.band + 1, channels) + 1) * channels
-    needed = 4 * sites * (25 * entries + 50 * channels)
+def _check_size(geometry: Geometry, channels: int, frames: int) -> None:
+    """Refuse before memory is taken. Each site holds about 80 values a channel."""
+    needed = 4 * np.prod(geometry.grid) * channels * (80 if frames >= FEWEST_FRAMES else 8)
     if needed > MOST_BYTES:
         raise BaselineError(
             f"these frames would take {needed / 1e9:.0f} GB to learn, and the limit is "

@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srpm.arrays import Array
-
-Grid = tuple[int, int, int]
+from srpm.arrays import Array, Grid
 
 LINE_PATCH, FLAT_PATCH, VOLUME_PATCH = (1, 1, 64), (1, 8, 8), (4, 4, 4)
 # The columns of `Lattice.axes`: from a patch and from a lane to the next one along the axis, from a

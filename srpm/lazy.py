@@ -45,3 +45,20 @@ def spread(items: Sequence[Item], most: int) -> list[Item]:
     """At most `most` of `items`, evenly spaced."""
     count = min(len(items), most)
     return [items[(2 * step + 1) * len(items) // (2 * count)] for step in range(count)]
+
+
+class Cached(Mapped[Made]):
+    """Like `Mapped`, but what is made first is kept, up to `most_bytes` as `weigh` counts them."""
+
+    def __init__(
+        self, make: Callable[[int], Made], count: int, weigh: Callable[[Made], int], most_bytes: int
+    ) -> None:
+        kept: dict[int, Made] = {}
+
+        def recall(index: int) -> Made:
+            made = kept[index] if index in kept else make(index)
+            if len(kept) * weigh(made) < most_bytes:
+                kept[index] = made
+            return made
+
+        super().__init__(recall, range(count))

@@ -1,64 +1,112 @@
-"""A fitted reference, and the comparison of a frame with it."""
+"""A camera's fitted reference, and the comparison of a frame with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from srpm.arrays import Array, Float32
-from srpm.clusters import Clusters
-from srpm.evidence.model import BaselineEvidence
-from srpm.evidence.pair.model import PairEvidence
-from srpm.evidence.pair.preparer import PairPreparer
-from srpm.moves import FEWEST_ROUNDS, Moves, sample_moves
-from srpm.prepare.planes import binned_planes, channels_last
-from srpm.prepare.preparer import Prepared, Preparer
+from srpm.arrays import Float32
+from srpm.clusters.predictive import Layers
+from srpm.comparison import compare_frame
+from srpm.errors import AlignmentError
+from srpm.evidence import Model
+from srpm.noise.likeness import resembles
+from srpm.noise.pair import PAIR_SCORES, Pair, PairPrior, learn_noise
+from srpm.options import FRAMES_PER_FALSE_REJECT
+from srpm.preprocess.motion import STILL, Motion
+from srpm.preprocess.planes import channels_last
+from srpm.preprocess.preprocessor import Preprocessor
 from srpm.result import ChangeMap, Result
+from srpm.verdict import GoodScores
+
+# In sites. One picture's noise fakes such a motion, and undoing it would cost the frame's rim.
+FAKED_MOTION = 0.2
+
+
+@dataclass(frozen=True)
+class Template:
+    """In place of a model, for a baseline too short to show how frames vary."""
+
+    planes: Float32
+    prior: PairPrior
 
 
 @dataclass(frozen=True)
 class Reference:
     """What `fit` learned of the in-control frames."""
 
-    preparer: Preparer | PairPreparer
-    evidence: BaselineEvidence | PairEvidence
-    clusters: Clusters
-    channel_axis: int | None
-
-    def compare(self, image: ArrayLike, seed: int = 0, sweeps: int | None = None) -> Result:
-        """Sample ψ for an image laid out like the reference's. NaN marks an invalid pixel.
-
-        `sweeps` fixes the number of draws; by default they stop once ψ is known well enough.
-        Raises `AlignmentError` if the image does not show the reference's scene.
-        """
-        planes = self.planes(channels_last(image, self.channel_axis))
-        return self.compare_prepared(self.preparer.prepare(planes), seed, sweeps)
+    steps: Preprocessor
+    channels: int
+    normal: Model | Template
+    good: GoodScores = PAIR_SCORES
+    channel_axis: int | None = -1
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Of an image, with its channels last."""
-        return (*self.preparer.geometry.shape, self.clusters.channels)
+        return (*self.steps.geometry.shape, self.channels)
 
-    def planes(self, pixels: Array) -> Float32:
-        """An image with its channels last, on the grid of sites."""
+    @property
+    def clusters(self) -> Layers:
+        normal = self.normal
+        return normal.clusters if isinstance(normal, Model) else normal.prior.clusters
+
+    def compare(
+        self,
+        image: ArrayLike,
+        seed: int = 0,
+        sweeps: int | None = None,
+        *,
+        frames_per_false_reject: float = FRAMES_PER_FALSE_REJECT,
+    ) -> Result:
+        """Judge an image laid out like the reference's. NaN marks an invalid pixel.
+
+        `sweeps` fixes the number of draws; by default they stop once ψ is known well enough.
+        Raises `AlignmentError` if the reference is of a fixed scene that the image does not show.
+        """
+        pixels = channels_last(image, self.channel_axis)
         if pixels.shape != self.shape:
             raise ValueError(f"the image has shape {pixels.shape} and the reference {self.shape}")
-        return binned_planes(pixels, self.preparer.geometry.binning)
+        planes = self.steps.geometry.to_sites(pixels)
+        return self.compare_sites(planes, seed, sweeps, frames_per_false_reject)
 
-    def compare_prepared(self, frame: Prepared, seed: int = 0, sweeps: int | None = None) -> Result:
-        weighing = self.evidence.weigh(frame.planes)
-        valid = weighing.energy > 0
-        count = int(np.count_nonzero(valid))
-        valid_share = count / self.preparer.watched_sites
-        if weighing.outline is None:
-            draws = np.full(sweeps or FEWEST_ROUNDS, 0.0 if valid_share else np.nan)
-            stay = np.zeros(valid.shape, np.float32)
-            if count < valid.size:
-                stay[~valid] = np.nan
-            moves = Moves(draws, stay, 0)
+    def compare_sites(
+        self, planes: Float32, seed: int, sweeps: int | None, frames_per_false_reject: float
+    ) -> Result:
+        """Of `steps.geometry.to_sites`, which may be overwritten."""
+        if isinstance(self.normal, Model):
+            model, frame = self.normal, self.steps.prepare(planes)
         else:
-            moves = sample_moves(
-                self.clusters, frame.planes, weighing.outline.log_odds, seed=seed, sweeps=sweeps
+            frame = self.steps.prepare(planes, self._locate_on(self.normal, planes))
+            pair = Pair(self.normal.planes, frame.planes)
+            noise = learn_noise(pair, self.normal.prior)
+            model, frame = (
+                noise.model(self.steps.geometry.grid),
+                replace(frame, planes=noise.difference(pair)),
             )
-        sites = ChangeMap(self.preparer.geometry, frame.motion, moves.probability)
-        return Result(moves.draws, weighing, sites, valid_share, frame.light, moves.inexact_draws)
+        limit = self.good.limit(frames_per_false_reject)
+        found = compare_frame(model, frame, limit, seed, sweeps)
+        return Result(
+            found.movers / (found.valid or np.nan),
+            ChangeMap(self.steps.geometry, frame.motion, found.sites),
+            found.evidence,
+            self.good.p_value(found.evidence.score),
+            limit,
+            found.valid / self.steps.watched_sites,
+            frame.light,
+            found.rim / max(found.valid, 1),
+            found.inexact_draws,
+            found.places,
+        )
+
+    def _locate_on(self, template: Template, planes: Float32) -> Motion:
+        """A blank wall has no landmarks, and one picture does not tell that. So a frame that
+        cannot be aligned is taken as it comes, unless it shows another scene."""
+        try:
+            turn, shift = motion = self.steps.locate(planes)
+        except AlignmentError:
+            if resembles(template.planes, planes[:, None], template.prior.floor):
+                return STILL
+            raise
+        moved = abs(shift) + abs(turn - 1) * np.hypot(*planes.shape[1:]) / 2
+        return motion if moved > FAKED_MOTION else STILL

@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
-from scipy.special import stdtrit
 
-from srpm.arrays import Float32, Float64
-from srpm.evidence.weighing import Weighing
-from srpm.moves import mean_and_deviation
-from srpm.prepare.preparer import Geometry
-from srpm.prepare.warp import Motion
+from srpm.arrays import Array, Float32, Float64
+from srpm.evidence import Evidence
+from srpm.interval import interval_of
+from srpm.preprocess.geometry import Geometry
+from srpm.preprocess.motion import Motion
+
+Verdict = Literal["pass", "fail", "unknown"]
+
+LEAST_VALID_SHARE = 0.1  # A frame with less is not judged.
 
 
 @dataclass(frozen=True)
@@ -19,11 +23,17 @@ class ChangeMap:
 
     geometry: Geometry
     motion: Motion
-    probability: Float32
+    sites: Array  # NaN where invalid or, if nothing moved, booleans that are true where valid.
+
+    @property
+    def probability(self) -> Float32:
+        if self.sites.dtype == bool:
+            return np.where(self.sites, np.float32(0), np.float32(np.nan))
+        return self.sites
 
     def __call__(self) -> Float32:
-        pixels: Float32 = np.clip(self.geometry.to_pixels(self.probability, self.motion), 0, 1)
-        return pixels
+        pixels = self.geometry.to_pixels(self.probability.astype(np.float32), self.motion)
+        return np.asarray(np.clip(pixels, 0, 1))
 
 
 @dataclass(frozen=True)
@@ -31,29 +41,36 @@ class Result:
     """`draws` are of ψ, the share of valid pixels that changed. They are NaN if none is valid."""
 
     draws: Float64
-    weighing: Weighing
     sites: ChangeMap
+    evidence: Evidence
+    p_value: float  # The share of good frames that would score as high.
+    limit: float  # The score above which a frame fails.
     valid_share: float
-    light: float  # The frame's brightness over the reference's, before it was corrected.
-    inexact_draws: int
+    light: float = 1.0  # The frame's brightness over the reference's.
+    rim: float = 0.0  # The share of the valid sites that lie within the outline's blur.
+    inexact_draws: int = 0
+    places: Float32 | None = None  # Signed mean residuals on a coarse grid, channels first.
+    unlike: bool = False  # Whether a scene shares next to nothing with the reference.
 
     @cached_property
     def psi(self) -> float:
-        return mean_and_deviation(self.draws)[0]
+        return float(sum(self.draws.tolist())) / len(self.draws)
 
     @property
     def interval(self) -> tuple[float, float]:
-        """95% of ψ's posterior. A few draws cannot give its quantiles, so it is taken as normal."""
-        deviation = mean_and_deviation(self.draws)[1]
-        if not deviation:
-            return self.psi, self.psi
-        reach = float(stdtrit(len(self.draws) - 1, 0.975)) * deviation
-        return max(self.psi - reach, 0.0), min(self.psi + reach, 1.0)
+        """For the true changed share; see `srpm.interval`."""
+        return interval_of(self.psi, self.rim)
 
     @property
     def score(self) -> float:
         """The strongest local evidence: about 1 in control, and rising with a change's contrast."""
-        return self.weighing.peak.score
+        return self.evidence.score
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.valid_share < LEAST_VALID_SHARE:
+            return "unknown"
+        return "fail" if self.score > self.limit else "pass"
 
     def probability_above(self, threshold: float) -> float:
         """P(ψ > threshold)."""

@@ -3,7 +3,7 @@
 from monitor.charts.chart import Place, Statistic
 from monitor.charts.episodes import Episode
 from monitor.charts.fold import ChartState, Step, advance, carry_over, start
-from monitor.charts.limits import Limits, is_different, set_limits
+from monitor.charts.limits import Limits, set_limits, verdict_of
 from monitor.charts.packing import (
     observation_from_bytes,
     observation_to_bytes,
@@ -22,11 +22,11 @@ __all__ = [
     "Step",
     "advance",
     "carry_over",
-    "is_different",
     "observation_from_bytes",
     "observation_to_bytes",
     "phase_one_from_bytes",
     "phase_one_to_bytes",
     "set_limits",
     "start",
+    "verdict_of",
 ]

@@ -84,7 +84,7 @@ class Signal(NamedTuple):
     kind: str = "change"
 
 
-class Verdict(NamedTuple):
+class Update(NamedTuple):
     memory: bytes
     statistic: Statistic | None
     signals: Sequence[Signal] = ()
@@ -154,16 +154,12 @@ class Chart(Stored):
         return b""
 
     @abstractmethod
-    def step(self, memory: bytes, observation: Observation) -> Verdict:
+    def step(self, memory: bytes, observation: Observation) -> Update:
         """Take in one judged frame."""
 
     def extents(self, observation: Observation) -> list[Place]:
         """The connected areas that stand out in this frame, if the chart can tell."""
         return []
-
-    def rejects(self, observation: Observation) -> bool:
-        """Whether this frame, with no others to go by, is over the limit."""
-        return False
 
 
 def reading_of(observation: Observation, region: str | None) -> Reading | None:

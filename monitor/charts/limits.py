@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self, cast, get_args
 
 from pydantic import Field
 
+from monitor.analysis import Analysis
 from monitor.charts.chart import Calibration, Chart, Stored
 from monitor.charts.faults import FaultLimits
 from monitor.charts.paper_rule import PaperRule
@@ -12,8 +13,9 @@ from monitor.charts.places import PlacesChart
 from monitor.charts.psi import PsiChart
 from monitor.charts.settings import ChartSettings
 from monitor.charts.shewhart import ScoreChart
-from monitor.observation import Observation, PhaseOne
+from monitor.observation import PhaseOne
 from monitor.settings import Preset
+from srpm.result import Verdict
 
 AnyChart = ScoreChart | PlacesChart | PsiChart | PersistenceChart | PaperRule
 
@@ -58,8 +60,7 @@ def set_limits(phase_one: PhaseOne, settings: ChartSettings, preset: Preset) -> 
     )
 
 
-def is_different(limits: Limits, observation: Observation) -> bool:
-    """Judge one frame on its own. One that could not be judged does not pass either."""
-    if observation.whole is None or limits.faults.blinded_by(observation):
-        return True
-    return any(chart.rejects(observation) for chart in limits.charts)
+def verdict_of(limits: Limits, analysis: Analysis) -> Verdict:
+    """A frame that is black or saturated may hide anything, so it never passes."""
+    hidden = analysis.verdict == "pass" and limits.faults.blinded_by(analysis.observation)
+    return "unknown" if hidden else analysis.verdict

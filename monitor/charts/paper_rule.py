@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from monitor.charts.chart import Calibration, Chart, Signal, Statistic, Verdict
+from monitor.charts.chart import Calibration, Chart, Signal, Statistic, Update
 from monitor.observation import Observation
 
 
@@ -19,9 +19,10 @@ class PaperRule(Chart):
     def calibrate(cls, calibration: Calibration, rate: float) -> list[Self]:
         return [cls(limit=0.5)]
 
-    def step(self, memory: bytes, observation: Observation) -> Verdict:
-        signals = [Signal(self.name, True, distinct=False)] if self.rejects(observation) else []
-        return Verdict(memory, Statistic(observation.p_different, self.limit), signals)
-
-    def rejects(self, observation: Observation) -> bool:
-        return bool(observation.p_different > self.limit)
+    def step(self, memory: bytes, observation: Observation) -> Update:
+        signals = (
+            [Signal(self.name, True, distinct=False)]
+            if observation.p_different > self.limit
+            else []
+        )
+        return Update(memory, Statistic(observation.p_different, self.limit), signals)

@@ -18,7 +18,7 @@ from monitor.charts.chart import (
     Place,
     Signal,
     Statistic,
-    Verdict,
+    Update,
 )
 from monitor.charts.episodes import NEARBY
 from monitor.charts.packing import pack, unpack
@@ -107,7 +107,7 @@ class PersistenceChart(Chart):
             values.append(statistic.value if statistic else 0.0)
         return float(np.quantile(values, 1 - rate))
 
-    def step(self, memory: bytes, observation: Observation) -> Verdict:
+    def step(self, memory: bytes, observation: Observation) -> Update:
         unlike, cells = _recall(memory)
         if (look := observation.ground) is None:
             unlike, look = unlike + 1, np.zeros_like(cells.last)
@@ -123,10 +123,7 @@ class PersistenceChart(Chart):
         if unlike >= UNLIKE_RUN:
             signals.append(Signal(self.name, True, Onset(*[unlike - 1] * 3), Plot(0, 0, 1, 1)))
         highest = patches[0].strength if patches else 0.0
-        return Verdict(_remember(unlike, cells), Statistic(highest, self.limit), signals)
-
-    def rejects(self, observation: Observation) -> bool:
-        return observation.whole is not None and bool(observation.whole.score > FIXED_LIMIT)
+        return Update(_remember(unlike, cells), Statistic(highest, self.limit), signals)
 
 
 def _remember(unlike: int, cells: _Memory) -> bytes:

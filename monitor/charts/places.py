@@ -21,7 +21,7 @@ from monitor.charts.chart import (
     Place,
     Signal,
     Statistic,
-    Verdict,
+    Update,
 )
 from monitor.charts.windows import Windows, long_run_deviations, window_sums, windows_of
 from monitor.observation import Observation
@@ -98,9 +98,9 @@ class PlacesChart(Chart):
     def start(self) -> bytes:
         return bytes(WINDOW_BYTES * len(windows_of(self.shape)))
 
-    def step(self, memory: bytes, observation: Observation) -> Verdict:
+    def step(self, memory: bytes, observation: Observation) -> Update:
         if observation.places is None or observation.places.shape != self.shape:
-            return Verdict(memory, None)
+            return Update(memory, None)
         windows = windows_of(self.shape)
         count = len(windows)
         sums = np.frombuffer(memory, "<f4", 2 * count).reshape(2, count).copy()
@@ -129,7 +129,7 @@ class PlacesChart(Chart):
             _rest(sums, ages, windows, window)
         memory = sums.tobytes() + ages.tobytes() + np.array(watches, "<f4").tobytes()
         value = max([highest, *(self.limit + ENDED - watch.doubt for watch in watches)])
-        return Verdict(memory, Statistic(value, self.limit), signals)
+        return Update(memory, Statistic(value, self.limit), signals)
 
     def extents(self, observation: Observation) -> list[Place]:
         if observation.places is None or observation.places.shape != self.shape:

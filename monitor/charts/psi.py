@@ -5,7 +5,7 @@ from typing import Literal, Self
 import numpy as np
 
 from monitor.charts.arithmetic import cusum
-from monitor.charts.chart import Calibration, Chart, Place, Signal, Statistic, Verdict, reading_of
+from monitor.charts.chart import Calibration, Chart, Place, Signal, Statistic, Update, reading_of
 from monitor.charts.onset import VALUE, estimate_onset, remember
 from monitor.charts.tails import correlation_time, upper_limit
 from monitor.observation import Observation
@@ -55,10 +55,10 @@ class PsiChart(Chart):
     def start(self) -> bytes:
         return VALUE.pack(0.0)
 
-    def step(self, memory: bytes, observation: Observation) -> Verdict:
+    def step(self, memory: bytes, observation: Observation) -> Update:
         reading = reading_of(observation, self.region)
         if reading is None:
-            return Verdict(memory, None)
+            return Update(memory, None)
         (before,) = VALUE.unpack_from(memory)
         counts = reading.score > self.least_score or before > self.limit
         value = min(reading.psi / self.allowance, 2.0) if counts else 0.0
@@ -74,4 +74,4 @@ class PsiChart(Chart):
             onset = estimate_onset(history, centre=0.0, spread=0.5, span=round(full))
             place = Place.around(reading.peak)
             signals.append(Signal(self.name, total > self.limit, onset, place, self.region, False))
-        return Verdict(VALUE.pack(total) + history, Statistic(total, self.limit), signals)
+        return Update(VALUE.pack(total) + history, Statistic(total, self.limit), signals)

@@ -10,7 +10,7 @@ from monitor.charts.chart import (
     Place,
     Signal,
     Statistic,
-    Verdict,
+    Update,
     reading_of,
 )
 from monitor.charts.onset import estimate_onset, recall, remember
@@ -74,26 +74,21 @@ class ScoreChart(Chart):
             )
         if wander > NOTABLE_WANDER:
             notes.append(
-                f"The scene wanders: frames score {wander:.2f} times higher when far from the "
-                f"fitted ones, and the limits are widened to match. A baseline that covers a "
-                f"longer time would tighten them."
+                f"Later frames may differ more than the baseline shows, so the limits are widened "
+                f"{wander:.2f} times. A baseline that covers a longer time would tighten them."
             )
         return notes
 
-    def step(self, memory: bytes, observation: Observation) -> Verdict:
+    def step(self, memory: bytes, observation: Observation) -> Update:
         reading = reading_of(observation, self.region)
         if reading is None:
-            return Verdict(memory, None)
+            return Update(memory, None)
         memory = remember(memory, reading.score)
         statistic = Statistic(reading.score, self.limit)
         if reading.score <= self.centre + HOLD * (self.limit - self.centre):
-            return Verdict(memory, statistic)
+            return Update(memory, statistic)
         onset = estimate_onset(memory, self.centre, self.spread)
         firing = reading.score > self.limit
         distinct = bool(reading.score > LEAP * recall(memory)[1 : LEAP_FRAMES + 1].max(initial=0))
         signal = Signal(self.name, firing, onset, Place.around(reading.peak), self.region, distinct)
-        return Verdict(memory, statistic, [signal])
-
-    def rejects(self, observation: Observation) -> bool:
-        reading = reading_of(observation, self.region)
-        return reading is not None and not reading.score <= self.limit
+        return Update(memory, statistic, [signal])

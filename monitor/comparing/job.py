@@ -3,26 +3,26 @@
 import heapq
 import os.path
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from monitor.analysis import Analysis
-from monitor.charts import ChartSettings, Limits, is_different, set_limits
+from monitor.charts import ChartSettings, Limits, set_limits, verdict_of
 from monitor.cli.progress import progress_bar
 from monitor.cli.terminal import tell
 from monitor.comparing.lines import HEADING, json_line, table_line
 from monitor.comparing.maps import map_names, write_maps
-from monitor.comparing.scenes import compare_scene, is_tiled, open_reference
 from monitor.comparing.timing import kernel_clock
 from monitor.errors import FrameRejectedError, UserError
 from monitor.images import ReadSettings, list_frames, open_scene, read_image
-from monitor.pipeline import Baseline, analyse, learn
-from monitor.prepare.looks import Pixels
-from monitor.scorers.ground import GroundScorer
+from monitor.judging.scene_reading import check_baseline_size
+from monitor.judging.scenes import open_scene_baseline
+from monitor.pipeline import Baseline, analyse, has_tiles, learn
 from monitor.settings import GROUND_PRESETS, AnalysisSettings
 from srpm.lazy import Mapped, map_in_order
+from srpm.result import LEAST_VALID_SHARE
 
 MOST_PLOTTED = 6
 
@@ -33,7 +33,6 @@ class Job:
     images: list[Path]
     reading: ReadSettings
     analysis: AnalysisSettings
-    charts: ChartSettings
     threads: int
 
 
@@ -56,12 +55,10 @@ def run_job(job: Job, outputs: Outputs) -> bool:
         check_plot_path(outputs.plot, [*references, *paths])
     with ExitStack() as stack:
         baseline = None
-        if job.analysis.preset in GROUND_PRESETS and job.analysis.features == "auto":
-            baseline = open_reference(references, job.reading, job.analysis, job.threads, stack)
+        if job.analysis.preset in GROUND_PRESETS and not job.analysis.conflict():
+            baseline = _open_reference(job, references, stack)
         baseline = baseline or _learn(job, references)
-        limits = set_limits(baseline.phase_one, job.charts, job.analysis.preset)
-        for note in limits.notes if len(references) > 1 else ():
-            tell(note)
+        limits = set_limits(baseline.phase_one, ChartSettings(), job.analysis.preset)
         return _report(job, outputs, baseline, limits, paths, stems)
 
 
@@ -74,23 +71,23 @@ def _report(
     stems: list[Path] | None,
 ) -> bool:
     # The threads go to the tiles of a large scene, and otherwise to the images.
-    tiled = is_tiled(baseline)
+    tiled = has_tiles(baseline)
 
     def score(progress: Callable[[float], None], index: int) -> Analysis | UserError:
         def advance(share: float) -> None:
             if tiled:
                 progress((index + share) / len(paths))
 
-        image: Pixels
+        path, threads = paths[index], job.threads if tiled else 1
+        in_windows = job.analysis.preset in GROUND_PRESETS
         try:
-            if isinstance(scorer := baseline.scorer, GroundScorer):
-                threads = job.threads if tiled else 1
-                with open_scene(paths[index], job.reading) as image:
-                    work = partial(compare_scene, scorer, image, job.analysis, threads, advance)
-                    analysis = clock.leave_out(work)
-            else:
-                image = read_image(paths[index], job.reading)
-                analysis = clock.leave_out(partial(analyse, baseline, image))
+            with (
+                open_scene(path, job.reading)
+                if in_windows
+                else nullcontext(read_image(path, job.reading))
+            ) as image:
+                work = partial(analyse, baseline, image, threads=threads, progress=advance)
+                analysis = clock.leave_out(work)
         except FrameRejectedError as error:
             return error
         if stems:
@@ -110,9 +107,7 @@ def _report(
                 all_done = False
                 continue
             line = json_line if outputs.as_json else table_line
-            print(
-                line(paths[index], outcome, is_different(limits, outcome.observation)), flush=True
-            )
+            print(line(paths[index], outcome, verdict_of(limits, outcome)), flush=True)
             if outputs.plot and outcome.score is not None:
                 highest = heapq.nlargest(MOST_PLOTTED, [*highest, (outcome.score, -index, outcome)])
     if outputs.plot:
@@ -137,6 +132,23 @@ def _files(given: Path, reading: ReadSettings) -> list[Path]:
     if not paths:
         raise UserError(f"{given}: the folder holds no images")
     return paths
+
+
+def _open_reference(job: Job, paths: list[Path], stack: ExitStack) -> Baseline | None:
+    """A baseline of one scene, good while `stack` is open. Several are only checked for size."""
+    if len(paths) > 1:
+        with suppress(FrameRejectedError), open_scene(paths[0], job.reading) as first:
+            check_baseline_size(first.shape, len(paths), job.analysis)
+        return None
+    try:
+        with progress_bar("Reading the reference"):
+            scene = stack.enter_context(open_scene(paths[0], job.reading))
+            baseline = open_scene_baseline(scene, job.analysis, job.threads)
+    except FrameRejectedError as error:
+        raise UserError(f"{paths[0]}: {error}") from error
+    if (valid := baseline.picture.valid) is not None and valid.mean() < LEAST_VALID_SHARE:
+        raise UserError(f"{paths[0]}: only {valid.mean():.0%} of the reference is valid")
+    return baseline
 
 
 def _learn(job: Job, paths: list[Path]) -> Baseline:

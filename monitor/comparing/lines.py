@@ -6,9 +6,10 @@ from pathlib import Path
 
 from monitor.analysis import Analysis
 from monitor.cli.terminal import printable
+from srpm.result import Verdict
 
-_ROW = "{:<9}  {:>7}  {:>16}  {:>6}  {:>7}  {}"
-HEADING = _ROW.format("verdict", "psi", "95% interval", "score", "regions", "image")
+_ROW = "{:<9}  {:>7}  {:>16}  {:>6}  {:>7}  {:>7}  {}"
+HEADING = _ROW.format("verdict", "psi", "interval", "score", "p-value", "regions", "image")
 _FIELDS = (
     "status",
     "reason",
@@ -17,16 +18,19 @@ _FIELDS = (
     "psi_high",
     "p_different",
     "score",
+    "limit",
+    "p_value",
     "seconds",
     "valid_share",
 )
 
 
-def json_line(path: Path, analysis: Analysis, different: bool) -> str:
+def json_line(path: Path, analysis: Analysis, verdict: Verdict) -> str:
     return json.dumps(
         {
             "path": str(path),
-            "different": different if analysis.status == "scored" else None,
+            "verdict": verdict,
+            "different": None if verdict == "unknown" else verdict == "fail",
             **{name: getattr(analysis, name) for name in _FIELDS},
             **analysis.extras,
             "changed_regions": [asdict(region) for region in analysis.changed_regions],
@@ -34,21 +38,24 @@ def json_line(path: Path, analysis: Analysis, different: bool) -> str:
     )
 
 
-def table_line(path: Path, analysis: Analysis, different: bool) -> str:
+def table_line(path: Path, analysis: Analysis, verdict: Verdict) -> str:
     if analysis.status == "unknown":
-        return _ROW.format("unknown", *"----", printable(f"{path} ({analysis.reason})"))
+        return _ROW.format("unknown", *"-----", printable(f"{path} ({analysis.reason})"))
     remark = (
         " (the chains mixed poorly: raise --sweeps)" if analysis.extras.get("poor_chains") else ""
     )
     if analysis.extras.get("unlike"):
         remark = " (unlike the reference all over: cloud, snow or haze?)"
+    if verdict == "unknown":
+        remark = " (black or saturated)"
     if "hectares" in analysis.extras and analysis.psi:
         remark += f" ({analysis.extras['hectares']:,.2f} ha)"
     return _ROW.format(
-        "DIFFERENT" if different else "similar",
+        {"fail": "FAIL"}.get(verdict, verdict),
         f"{analysis.psi:.4f}",
         f"{analysis.psi_low:.4f} to {analysis.psi_high:.4f}",
         f"{analysis.score:.2f}",
+        "-" if analysis.p_value is None else f"{analysis.p_value:.2g}",
         len(analysis.changed_regions),
         printable(str(path)) + remark,
     )

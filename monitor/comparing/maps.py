@@ -11,9 +11,9 @@ from monitor.cli.terminal import tell
 from monitor.errors import UserError
 from monitor.images import probability_writer, regions_geojson, write_map_png
 from monitor.images.writing import replacing, to_bytes
-from monitor.prepare.looks import Pixels
-from monitor.scorers.ground_map import GroundMap
-from srpm.evidence.pair.tiled import tiles
+from monitor.judging.ground_map import GroundMap
+from monitor.judging.scene_reading import Pixels
+from srpm.tiling import tiles
 
 _SUFFIXES = (".png", ".tif", ".geojson")
 

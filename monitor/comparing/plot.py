@@ -1,4 +1,4 @@
-"""`--plot`: for each image, the reference, the frame, its change map and ψ's posterior."""
+"""`--plot`: for each image, the reference, the frame, its change map and its changed share."""
 
 from pathlib import Path
 
@@ -13,13 +13,12 @@ from monitor.cli.terminal import printable
 from monitor.errors import UserError
 from monitor.images import ReadSettings, display_limits, open_scene, preview
 from monitor.images.writing import replacing
+from monitor.judging.scene_reading import THUMBNAIL, thumbnail
 from monitor.pipeline import Baseline
-from monitor.scorers.ground_dates import THUMBNAIL, thumbnail
-from monitor.scorers.published import PublishedScorer
 from srpm import plots
+from srpm.published.reference import PublishedReference
 
 BOXES_SHOWN = 20
-HISTOGRAM_DRAWS = 30
 
 
 def check_plot_path(path: Path, inputs: list[Path]) -> None:
@@ -47,14 +46,14 @@ def plot_comparisons(
         row[0].imshow(reference)
         row[0].set_title("Reference")
         if (
-            isinstance(baseline.scorer, PublishedScorer)
-            and baseline.scorer.reference.labels.ndim == 2
+            isinstance(baseline.reference, PublishedReference)
+            and baseline.reference.labels.ndim == 2
         ):
-            plots.plot_clusters(row[0], baseline.scorer.reference)
+            plots.plot_clusters(row[0], baseline.reference)
         _draw_frame(row[1], name, reading, limits)
         row[1].set_title(printable(name.name), parse_math=False)
         _draw_change(row[1], row[2], analysis)
-        _draw_posterior(row[3], analysis)
+        _draw_share(row[3], analysis, isinstance(baseline.reference, PublishedReference))
         for axes in row[:3]:
             axes.set_axis_off()
     with replacing(path) as file:
@@ -82,28 +81,17 @@ def _draw_change(frame: Axes, axes: Axes, analysis: Analysis) -> None:
         )
 
 
-def _draw_posterior(axes: Axes, analysis: Analysis) -> None:
+def _draw_share(axes: Axes, analysis: Analysis, as_posterior: bool) -> None:
     assert analysis.draws is not None
-    draws = analysis.draws
-    if len(draws) < HISTOGRAM_DRAWS and draws.std():
-        # As for the interval, a few draws stand for a Student's t.
-        low, high = analysis.psi_low or 0.0, analysis.psi_high or 0.0
-        values = np.linspace(max(1.5 * low - high / 2, 0), 1.5 * high - low / 2, 200)
-        density = (1 + ((values - draws.mean()) / draws.std(ddof=1)) ** 2 / (len(draws) - 1)) ** (
-            -len(draws) / 2
-        )
-        axes.plot(values, density)
-        axes.fill_between(
-            values,
-            density,
-            where=(low <= values) & (values <= high),
-            alpha=0.2,
-            label="95% interval",
-        )
-        axes.plot(draws, 0 * draws, "|", color="black", markersize=12, label="draws")
-        axes.set(xlabel="ψ", yticks=[])
-        axes.legend(frameon=False)
+    if as_posterior:
+        plots.plot_posterior(axes, analysis.draws)
     else:
-        plots.plot_posterior(axes, draws)
+        low, high = analysis.psi_low or 0.0, analysis.psi_high or 0.0
+        axes.axvspan(low, high, alpha=0.2, label="interval")
+        axes.plot(
+            analysis.draws, 0 * analysis.draws, "|", color="black", markersize=12, label="draws"
+        )
+        axes.set(xlabel="ψ", xlim=(0, 1.2 * high or 1), yticks=[])
+        axes.legend(frameon=False)
     axes.locator_params(axis="x", nbins=3)
-    axes.set_title(f"ψ = {analysis.psi:.4f}, score {analysis.score:.2f}")
+    axes.set_title(f"{analysis.verdict}: ψ = {analysis.psi:.4f}, score {analysis.score:.2f}")

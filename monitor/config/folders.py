@@ -1,10 +1,11 @@
 """Whether the paths and the extra that a stream names can be used."""
 
 import os
-from importlib.util import find_spec
 from pathlib import Path
 
 from monitor.config.models import StreamConfig
+from srpm.errors import BackboneError
+from srpm.networks.weights import find_weights
 
 
 def folder_problem(folder: Path) -> str | None:
@@ -19,8 +20,11 @@ def path_problems(stream: StreamConfig) -> list[str]:
     problems = [folder_problem(folder) for folder in (stream.folder, stream.baseline) if folder]
     if stream.ignore_mask and not os.access(stream.ignore_mask, os.R_OK):
         problems.append(f"cannot read the ignore_mask {stream.ignore_mask}")
-    if stream.features == "learned" and not find_spec("torch"):
-        problems.append("learned features need the extra: pip install '.[learned]'")
+    if stream.features == "learned":
+        try:
+            find_weights(stream.backbone)
+        except BackboneError as error:
+            problems.append(str(error))
     return [f"stream {stream.name}: {problem}" for problem in problems if problem]
 
 

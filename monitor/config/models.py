@@ -76,8 +76,8 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
 
     @model_validator(mode="after")
     def _features_suit_the_preset(self) -> Self:
-        if self.features == "learned" and self.preset != "camera":
-            raise ValueError(f"features: learned goes with the camera preset, not {self.preset}")
+        if problem := self.conflict():
+            raise ValueError(problem)
         return self
 
     @property
@@ -109,9 +109,9 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
 
     def learned_with(self) -> dict[str, dict[str, Any]]:
         """The settings that a baseline depends on."""
-        reading = self.stored(ReadSettings)
-        del reading["time_pattern"]  # It changes no pixel.
-        return {"reading": reading, "analysis": self.stored(AnalysisSettings)}
+        reading, analysis = self.stored(ReadSettings), self.stored(AnalysisSettings)
+        del reading["time_pattern"], analysis["frames_per_false_reject"]  # They change no fit.
+        return {"reading": reading, "analysis": analysis}
 
 
 class Config(Settings):

@@ -25,7 +25,7 @@ from monitor.store import baselines, frames, streams, tables
 from monitor.store.baselines import NewBaseline
 from monitor.store.columns import stored_path
 from monitor.store.streams import Lease
-from monitor.store.tables import Record
+from monitor.store.tables import BASELINE_FORMAT, Record
 
 
 def has_enough_frames(config: StreamConfig, counts: dict[str, int]) -> bool:
@@ -141,6 +141,8 @@ class Baselining:
             query = frames.in_order(stream.id).where(tables.frames.c.status == "baseline")
             material = material_from_frames("the first frames", connection.execute(query).all())
             return replace(material, checked=not changed)
+        if active and active.format < BASELINE_FORMAT:
+            return replace(material_from_baseline(connection, active), upgrades=active)
         return material_from_baseline(connection, active) if active and changed else None
 
     def _save_settings(self, connection: Connection, before: StreamConfig) -> None:
@@ -180,7 +182,7 @@ class Baselining:
             if reason := reasons.get((frame.path, frame.digest)):
                 values = {"reason": f"left out of the baseline: {reason}"}
                 if error := misfits.get(frame.digest):
-                    values = {"status": "rejected", "reason": error.reason}
+                    values = {"status": "rejected", "verdict": "unknown", "reason": error.reason}
                     counts.update(baseline=-1, rejected=1)
                     rejections[error.kind] += 1
                 frames.change_frame(connection, lease.stream_id, frame.number, **values)

@@ -25,7 +25,7 @@ REACH = 3
 # The newest frames stay in memory, in case their files are deleted as soon as they are scored.
 RECENT_FRAMES = 32
 RECENT_BYTES = 16 << 20
-NUMBERS = ("psi", "psi_low", "psi_high", "p_different", "score", "valid_share")
+NUMBERS = ("psi", "psi_low", "psi_high", "p_different", "score", "valid_share", "p_value", "limit")
 
 
 def result_columns(analysis: Analysis) -> dict[str, Any]:
@@ -34,6 +34,7 @@ def result_columns(analysis: Analysis) -> dict[str, Any]:
     return {
         "status": analysis.status,
         "reason": analysis.reason,
+        "verdict": analysis.verdict,
         **{name: getattr(analysis, name) for name in NUMBERS},
         "changed_regions": [asdict(region) for region in analysis.changed_regions] or None,
         "regions": {name: {"psi": r.psi, "score": r.score} for name, r in regions.items()} or None,

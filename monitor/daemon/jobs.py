@@ -7,7 +7,7 @@ from monitor.analysis import Analysis
 from monitor.errors import FrameRejectedError
 from monitor.images import ReadSettings, Source, decode
 from monitor.pipeline import Baseline, analyse
-from monitor.scorers.ground import TileMap
+from srpm.scenes import TileMap
 
 
 @dataclass(frozen=True)

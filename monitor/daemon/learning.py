@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from monitor.ingest.folder import position
 from monitor.logs import stream_log
 from monitor.pipeline import Baseline, analyse, learn
 from monitor.settings import AnalysisSettings
-from monitor.store.baselines import Member, NewBaseline, baseline_members
+from monitor.store.baselines import Member, NewBaseline, baseline_members, baseline_model
 from monitor.store.columns import disk_path, stored_path
 from monitor.store.database import Store
 from monitor.store.frames import frame_range
@@ -29,6 +29,8 @@ from srpm.lazy import Mapped
 
 # A frame's stored path, and its digest if it has been recorded.
 Candidate = tuple[str, str | None]
+# A baseline of an earlier format is learned again if this share of its frames is still there.
+UPGRADE_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Material:
     candidates: Sequence[Candidate]
     folder: Path | None = None  # Where the paths start, if not in the stream's own folder.
     checked: bool = False  # The daemon has decoded them all before.
+    upgrades: Record | None = None  # The baseline of an earlier format that they are of.
 
 
 def material_from_folder(folder: Path, config: StreamConfig) -> Material:
@@ -112,6 +115,10 @@ class Learner:
         folder, reading = material.folder or self.config.folder, self.config.group(ReadSettings)
         past = PastFrames(self.store, self.stream_id, folder, reading)
         members = self._usable(past, material)
+        if material.upgrades and len(members) < UPGRADE_SHARE * len(material.candidates):
+            return self._converted(material.upgrades)
+        if not members:
+            raise UserError(f"none of {material.origin} can be read")
         log = stream_log(self.config.name)
         log.info("learning a baseline from %s (%d frames)", material.origin, len(members))
         images = Mapped(partial(_image, past), members)  # Decoded on access, so memory stays flat.
@@ -132,6 +139,19 @@ class Learner:
             folder=stored_path(material.folder) if material.folder else None,
         )
 
+    def _converted(self, stored: Record) -> NewBaseline:
+        with self.store.reading() as connection:
+            key = connection, self.stream_id, stored.version
+            model, members = baseline_model(*key), baseline_members(*key)
+        stream_log(self.config.name).warning(
+            "the frames of baseline version %d are gone, so it is converted from what it stores; "
+            "one learned from good frames would find more",
+            stored.version,
+        )
+        origin = f"version {stored.version}, converted"
+        described = {"settings": stored.settings, "folder": stored.folder}
+        return describe(Baseline.from_bytes(model), members=members, origin=origin, **described)
+
     def _usable(self, past: PastFrames, material: Material) -> list[Member]:
         def check(candidate: Candidate) -> tuple[bytes, Member] | None:
             self.progress(0.0)
@@ -145,8 +165,6 @@ class Learner:
 
         with ThreadPoolExecutor(self.threads) as pool:
             usable = list(filter(None, pool.map(check, material.candidates)))
-        if not usable:
-            raise UserError(f"none of {material.origin} can be read")
         return [member for _, member in sorted(usable, key=lambda each: each[0])]
 
     def _place(self, path: str, source: Source, past: PastFrames, material: Material) -> bytes:
@@ -160,7 +178,7 @@ class Learner:
 
 def describe(baseline: Baseline, **provenance: Any) -> NewBaseline:
     """A baseline in the form that is stored."""
-    clusters = [asdict(row) for row in baseline.cluster_rows()]
+    clusters = [dict(vars(row)) for row in baseline.cluster_rows()]
     for cluster in clusters:
         cluster["cluster"] = cluster.pop("index")
     return NewBaseline(baseline.to_bytes(), jpeg(baseline.picture, LARGE), clusters, **provenance)

@@ -47,7 +47,12 @@ def _release_surplus(connection: Connection, stream: Record, config: StreamConfi
         if not (is_there and frames.forget(connection, frame)):
             reason = "gathered for a longer baseline, and gone before it could be scored"
             frames.change_frame(
-                connection, stream.id, frame.number, status="unknown", reason=reason
+                connection,
+                stream.id,
+                frame.number,
+                status="unknown",
+                verdict="unknown",
+                reason=reason,
             )
             totals["unknown"] += 1
     if totals != Counter(stream.totals.get("frames")):

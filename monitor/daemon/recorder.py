@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, insert
 
+from monitor.charts import verdict_of
 from monitor.config import StreamConfig
 from monitor.daemon.charting import Charting, chart_columns
 from monitor.daemon.evidence import NUMBERS, result_columns
@@ -27,7 +28,17 @@ BATCH_FRAMES = 128
 BATCH_SECONDS = 0.25
 BATCH_BYTES = 16 << 20
 _NO_RESULT = dict.fromkeys(
-    (*NUMBERS, "reason", "light", "changed_regions", "regions", "extras", "alarm", "charts")
+    (
+        *NUMBERS,
+        "verdict",
+        "reason",
+        "light",
+        "changed_regions",
+        "regions",
+        "extras",
+        "alarm",
+        "charts",
+    )
 )
 
 
@@ -100,7 +111,7 @@ class Recorder:
             "status": "baseline",
         }
         if outcome.error:
-            row |= {"status": "rejected", "reason": outcome.error.reason}
+            row |= {"status": "rejected", "verdict": "unknown", "reason": outcome.error.reason}
             self.totals["rejections"][outcome.error.kind] += 1
             self._log.warning("rejected %s: %s", arrival.name, outcome.error.reason)
         elif source:
@@ -108,10 +119,13 @@ class Recorder:
             if self._charting and (analysis := outcome.analysis):
                 step = self._charting.chart((row["position"], row["number"]), source, analysis)
                 row |= result_columns(analysis) | chart_columns(step)
+                row["verdict"] = verdict_of(self._charting.limits, analysis)
                 row["light"] = analysis.observation.light if analysis.observation.whole else None
             if self._is_baseline_material(row) and arrival.size <= LARGEST_COPY:
                 self._copies[source.digest] = source_to_bytes(source)
         self.totals["frames"][row["status"]] += 1
+        if row["verdict"]:
+            self.totals["verdicts"][row["verdict"]] += 1
         self._frames.append(row)
 
     def commit(self) -> list[Arrival]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from monitor.charts import ChartSettings, Limits, advance, is_different, set_limits, start
+from monitor.charts import ChartSettings, Limits, advance, set_limits, start, verdict_of
 from monitor.config import parse_stream
 from monitor.daemon.charting import chart_columns
 from monitor.daemon.evidence import NUMBERS, result_columns
@@ -58,11 +58,12 @@ class Replay:
         if self.config.learned_with() == self._as_run.learned_with():
             with self._store.reading() as connection:
                 model = baseline_model(connection, self._stream.id, self._stored.version)
-            return Baseline.from_bytes(model)
-        with self._store.reading() as connection:
-            material = material_from_baseline(connection, self._stored)
-        learner = Learner(self._store, self._stream.id, self.config, self._threads, progress)
-        return Baseline.from_bytes(learner.learn(material).model)
+        else:
+            with self._store.reading() as connection:
+                material = material_from_baseline(connection, self._stored)
+            learner = Learner(self._store, self._stream.id, self.config, self._threads, progress)
+            model = learner.learn(material).model
+        return Baseline.from_bytes(model).rejecting(self.config.frames_per_false_reject)
 
     def alert(self, baseline: Baseline, alert: Record) -> dict[str, Any]:
         """The raising frame's numbers, from its stored bytes, beside those that were stored."""
@@ -77,15 +78,17 @@ class Replay:
         if outcome.analysis is None:
             raise UserError(f"{alert.frame}: {outcome.error}")
         result = finite(result_columns(outcome.analysis))
-        limits = self._limits(baseline)
+        verdict = verdict_of(self._limits(baseline), outcome.analysis)
+        kept = {name: stored[name] for name in NUMBERS if name in stored}
         return {
             "alert": alert.id,
             "path": alert.frame,
             "baseline_version": self._stored.version,
             **result,
-            "different": is_different(limits, outcome.analysis.observation),
-            "stored": {name: stored[name] for name in NUMBERS},
-            "identical": all(result[name] == stored[name] for name in NUMBERS),
+            "verdict": verdict,
+            "different": verdict == "fail",
+            "stored": kept,
+            "identical": all(result[name] == value for name, value in kept.items()),
         }
 
     def frames(self, baseline: Baseline, frames: Iterable[Record]) -> Iterator[dict[str, Any]]:
@@ -98,9 +101,10 @@ class Replay:
                 step = advance(state, limits, outcome.analysis.observation, frame.number)
                 state = step.state
                 row |= result_columns(outcome.analysis) | chart_columns(step)
+                row["verdict"] = verdict_of(limits, outcome.analysis)
                 row["raised"] = [episode.kind for episode in step.raised]
             else:
-                row |= {"status": "rejected", "reason": str(outcome.error)}
+                row |= {"status": "rejected", "verdict": "unknown", "reason": str(outcome.error)}
                 row |= dict.fromkeys((*NUMBERS, "alarm"))
             stored = {name: getattr(frame, name) for name in ("psi", "score", "alarm")}
             yield finite(row | {"stored": stored})

@@ -15,7 +15,7 @@ from monitor.ingest.inbox import Inbox
 from monitor.ingest.watcher import Watcher
 from monitor.logs import stream_log
 from monitor.metrics import Health
-from monitor.pipeline import Baseline, rehearse
+from monitor.pipeline import Baseline, warm_up
 from monitor.store.baselines import baseline_model
 from monitor.store.columns import stored_path
 from monitor.store.database import StoreError
@@ -128,9 +128,12 @@ class Stream:
             self._loaded = None
             with self._services.store.reading() as connection:
                 model = baseline_model(connection, self.id, version)
-            self._loaded = version, Baseline.from_bytes(model)
+            self._loaded = (
+                version,
+                Baseline.from_bytes(model).rejecting(self.config.frames_per_false_reject),
+            )
             del model
-            rehearse(self._loaded[1])
+            warm_up(self._loaded[1])
             release_memory()
             self._log.info("scoring by baseline version %d", version)
         return self._loaded[1]

@@ -18,8 +18,9 @@ from monitor.daemon.isolation import perform_isolated
 from monitor.daemon.jobs import Job, Outcome, perform
 from monitor.daemon.sharing import Share, map_shared
 from monitor.pipeline import Baseline, analyse_tile, has_tiles
-from monitor.scorers.ground import TileJob
-from srpm.evidence.pair.tiled import Tile, Window
+from srpm.arrays import Window
+from srpm.comparison import Comparison
+from srpm.scenes import TileJob
 
 # One death may be a coincidence, such as a power cut.
 DEATHS_BEFORE_ISOLATION = 2
@@ -61,7 +62,7 @@ class Workers:
         self.threads = threads
         self._notes = notes
         self._remote = remote
-        self._tasks: queue.SimpleQueue[_Task | Share[Tile] | None] = queue.SimpleQueue()
+        self._tasks: queue.SimpleQueue[_Task | Share[Comparison] | None] = queue.SimpleQueue()
         self._deadlines: dict[_Task, float] = {}
         self._hired: list[threading.Thread] = []
         self._isolation = threading.Lock()  # One process at a time, as each holds a baseline.
@@ -101,7 +102,7 @@ class Workers:
         while (task := self._tasks.get()) and self._serve(task):
             del task  # An idle thread would keep the frame and its baseline alive.
 
-    def _serve(self, task: _Task | Share[Tile]) -> bool:
+    def _serve(self, task: _Task | Share[Comparison]) -> bool:
         """False if this thread took so long that it has been replaced."""
         if isinstance(task, Share):
             task.do()
@@ -153,11 +154,11 @@ class Workers:
 
     def _map_tiles(
         self, task: _Task, job_for: Callable[[Window], TileJob], windows: Sequence[Window]
-    ) -> Iterator[Tile]:
+    ) -> Iterator[Comparison]:
         """Tiles queue a few at a time, so other streams' frames get their turn in between."""
         baseline, timeout = task.job.baseline, task.job.timeout
 
-        def compare(window: Window) -> Tile:
+        def compare(window: Window) -> Comparison:
             assert baseline
             if task.future.done():
                 raise CancelledError

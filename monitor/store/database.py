@@ -61,8 +61,7 @@ class Store:
         version = store.schema_version()
         if version is None:
             raise UserError(f"no daemon has stored anything in {store.name}; check --state")
-        if version != SCHEMA_VERSION:
-            raise UserError(f"{store.name} is from an earlier release; `run` upgrades it")
+        store.migrate()
         return store
 
     def __enter__(self) -> Self:

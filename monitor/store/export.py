@@ -15,7 +15,8 @@ FIELDS = {
     "frames": (
         *("id", "stream", "path", "status", "reason", "psi", "psi_low", "psi_high", "score"),
         *("alarm", "p_different", "valid_share", "light", "acquired_at", "recorded_at"),
-        *("baseline_version", "settings_id", "changed_regions", "regions", "extras", "charts"),
+        *("baseline_version", "settings_id", "verdict", "p_value", "limit"),
+        *("changed_regions", "regions", "extras", "charts"),
     ),
     "alerts": (
         *("id", "stream", "kind", "frame", "change_point", "cleared", "chart", "region"),

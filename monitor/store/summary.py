@@ -82,7 +82,10 @@ def stream_fields(summary: Summary) -> dict[str, Any]:
         "baseline_version": stream.baseline_version,
         "frames": dict.fromkeys(STATUSES, 0) | summary.total("frames"),
         "last_frame_at": stream.last_frame_at,
-        **{name: getattr(latest, name, None) for name in ("path", "status", "psi", "score")},
+        **{
+            name: getattr(latest, name, None)
+            for name in ("path", "status", "verdict", "psi", "score")
+        },
         "alerts": sum(summary.total("alerts").values()),
         "open_alerts": [
             {name: getattr(alert, name) for name in _ALERT_FIELDS} for alert in summary.open_alerts

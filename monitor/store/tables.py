@@ -23,7 +23,8 @@ from sqlalchemy import (
 
 from monitor.store.columns import Moment, Number, Prose, RowId
 
-SCHEMA_VERSION = "0001"
+SCHEMA_VERSION = "0002"
+BASELINE_FORMAT = 2  # Of the models that this release stores.
 
 Record = Row[*tuple[Any, ...]]
 Json = JSON(none_as_null=True)
@@ -54,7 +55,7 @@ streams = Table(
     Column("chart_state", LargeBinary),
     Column("last_number", BigInteger, nullable=False, default=0),
     Column("last_frame_at", Moment),
-    # Counts that outlive retention: {"frames": {status: n}, "rejections": ..., "alerts": ...}.
+    # Counts that outlive retention: {"frames": {status: n}, "verdicts": ..., and so on}.
     Column("totals", Json, nullable=False, default=dict),
 )
 
@@ -83,6 +84,9 @@ frames = Table(
     Column("settings_id", Integer, nullable=False),
     Column("status", Text, nullable=False),
     Column("reason", Prose),
+    Column("verdict", Text),
+    Column("p_value", Number),
+    Column("limit", Number),
     Column("psi", Number),
     Column("psi_low", Number),
     Column("psi_high", Number),
@@ -171,6 +175,7 @@ baselines = Table(
     Column("frame_count", Integer, nullable=False),
     Column("automatic", Boolean, nullable=False),  # Made by adaptation, so retention may drop it.
     Column("previous_version", Integer),  # What was active before it: where rollback goes.
+    Column("format", Integer, nullable=False, default=BASELINE_FORMAT, server_default="1"),
 )
 
 baseline_frames = Table(

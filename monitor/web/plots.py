@@ -50,7 +50,7 @@ class Plot:
 class Posterior:
     curve: str  # SVG path data of the smoothed draws.
     ticks: list[float]  # Where the draws lie.
-    low_x: float  # The ends of the 95% interval.
+    low_x: float  # The ends of the interval.
     high_x: float
 
 

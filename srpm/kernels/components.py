@@ -48,20 +48,13 @@ def _join(runs: Array, first_run: Array, lines: tuple[int, int], gap: int, paren
             other += 1
 
 
-def components(mask: Bools, heights: Array) -> tuple[Array, Array, Array]:
-    """Each part's count of sites, its (top, bottom, left, right), and its greatest height, or 0.
+@kernel
+def components(mask: Bools) -> tuple[Array, Array]:
+    """Each part's count of sites, and its (top, bottom, left, right).
 
     Parts are in the order of their first sites. Those of a picture join at corners, and those of a
     volume at faces.
     """
-    # Positive floats sort as their bits do, and numba has no half precision.
-    bits = np.ascontiguousarray(heights).view(f"i{heights.itemsize}")
-    counts, boxes, highest = _components(np.ascontiguousarray(mask), bits)
-    return counts, boxes, highest.view(heights.dtype)
-
-
-@kernel
-def _components(mask: Bools, heights: Array) -> tuple[Array, Array, Array]:
     depth, rows, columns = mask.shape
     runs, first_run = _runs(mask.reshape(-1, columns))
     parent = np.arange(len(runs))
@@ -71,9 +64,9 @@ def _components(mask: Bools, heights: Array) -> tuple[Array, Array, Array]:
         if line >= rows:
             _join(runs, first_run, (line, line - rows), 0, parent)
     counts, boxes = np.zeros(len(runs), np.int64), np.empty((len(runs), 4), np.int64)
-    highest, part_of, parts = np.zeros(len(runs), heights.dtype), np.empty_like(parent), 0
+    part_of, parts = np.empty_like(parent), 0
     for line in range(depth * rows):
-        z, y = divmod(line, rows)
+        y = line % rows
         for run in range(first_run[line], first_run[line + 1]):
             left, right, root = runs[run, 0], runs[run, 1], _root(parent, run)
             if root == run:
@@ -85,8 +78,4 @@ def _components(mask: Bools, heights: Array) -> tuple[Array, Array, Array]:
             box[0], box[1] = min(box[0], y), max(box[1], y + 1)
             box[2], box[3] = min(box[2], left), max(box[3], right)
             counts[part] += right - left
-            top, along = highest[part], heights[z, y, left:right]
-            for x in range(along.size):
-                top = max(top, along[x])
-            highest[part] = top
-    return counts[:parts], boxes[:parts], highest[:parts]
+    return counts[:parts], boxes[:parts]

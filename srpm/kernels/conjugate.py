@@ -108,24 +108,3 @@ def _draw_in(
         work[-1, axis + 1] = math.sqrt(2 * gamma(stream, (nu - dimensions + 1 + axis) / 2))
         determinant *= _solve_row(work, whitening, cluster, axis)
     return determinant
-
-
-@borrowing
-def set_predictive(gaussians: Gaussians, cluster: int, work: Float64) -> tuple[float, float]:
-    """Set the whitening for the Student-t predictive and return its (constant, power).
-
-    The log density is constant − power · log(1 + |whitened x|²), less the (2π)^(−d/2) that the
-    samplers leave out of every density.
-    """
-    natural, nu_less_kappa, whitening = gaussians
-    dimensions = whitening.shape[1]
-    kappa = natural[cluster, 0, 0]
-    power = (nu_less_kappa[cluster] + kappa + 1) / 2
-    _factorise(dimensions, natural, cluster, work)
-    constant = math.lgamma(power) - math.lgamma(power - dimensions / 2)
-    for axis in range(dimensions):
-        for column in range(axis + 1):
-            work[-1, column] = 0.0
-        work[-1, axis + 1] = math.sqrt(kappa / (kappa + 1))
-        constant += math.log(math.sqrt(2.0) * _solve_row(work, whitening, cluster, axis))
-    return constant, power

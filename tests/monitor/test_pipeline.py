@@ -104,14 +104,12 @@ def test_vitals_tell_repeats_and_blur(line):
     "settings", [{}, {"preset": "published", "sweeps": 20}, {"features": "learned"}]
 )
 def test_a_stored_baseline_gives_the_same_numbers(settings):
-    if "features" in settings:
-        pytest.importorskip("torch")
     camera = LineCamera(Conditions(96, 96), seed=1)
     baseline = learn(camera.frames(20), AnalysisSettings(**settings))
     good, bad = camera.shoot(), camera.shoot(Defect(20, 20, 40, 40, -12))
     expected = analyse(baseline, bad)
     assert expected.psi > analyse(baseline, good).psi + 0.05
-    assert expected.change_map()[40, 40] > 0.5
+    assert expected.change_map()[20:60, 20:60].mean() > 0.5
     for copy in (Baseline.from_bytes(baseline.to_bytes()), pickle.loads(pickle.dumps(baseline))):
         found = pickle.loads(pickle.dumps(analyse(copy, bad)))
         assert (found.psi, found.score) == (expected.psi, expected.score)
@@ -159,7 +157,7 @@ def test_settings_that_do_not_fit_the_frames_are_named(line, tmp_path):
             learn(line[1], AnalysisSettings(**settings))
 
 
-def test_after_a_rehearsal_a_defect_needs_no_further_kernel(line, tmp_path):
+def test_after_warming_up_a_defect_needs_no_further_kernel(line, tmp_path):
     camera, _, baseline = line
     (tmp_path / "baseline").write_bytes(baseline.to_bytes())
     np.save(tmp_path / "frame", camera.shoot(Defect(40, 40, 20, 20, -8)).values)
@@ -168,10 +166,10 @@ from pathlib import Path
 import numpy as np
 from numba.core import event
 from monitor.images import Image
-from monitor.pipeline import Baseline, analyse, rehearse
+from monitor.pipeline import Baseline, analyse, warm_up
 
 baseline = Baseline.from_bytes(Path("baseline").read_bytes())
-rehearse(baseline)
+warm_up(baseline)
 with event.install_recorder("numba:compiler_lock") as loads:
     analysis = analyse(baseline, Image(np.load("frame.npy")))
     analysis.change_map()

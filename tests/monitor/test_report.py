@@ -4,7 +4,7 @@ import PIL.Image
 import pytest
 
 from monitor import pipeline
-from monitor.charts import ChartSettings, is_different, set_limits
+from monitor.charts import ChartSettings, set_limits
 from monitor.report import baseline_report
 from monitor.settings import AnalysisSettings
 from monitor.simulate import Conditions, Defect, LineCamera
@@ -30,8 +30,8 @@ def test_the_report_names_frames_left_out_limits_and_advice(learned):
 
 
 def test_the_reported_contrast_is_where_the_verdict_turns(learned):
-    camera, baseline, limits, report = learned
+    camera, baseline, _, report = learned
     [contrast] = [each.half_of_places for each in report.sensitivities if each.side == 12]
     for factor, expected in (0.3, False), (2, True):
         frame = camera.shoot(Defect(12, 20, 12, 12, factor * contrast / camera.conditions.noise))
-        assert is_different(limits, pipeline.analyse(baseline, frame).observation) == expected
+        assert (pipeline.analyse(baseline, frame).verdict == "fail") == expected

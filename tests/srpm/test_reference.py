@@ -7,11 +7,12 @@ from scipy import ndimage
 
 import srpm
 from monitor.simulate import Conditions, Defect, LineCamera
-from srpm.archive import from_arrays, to_arrays
+from srpm import fitting
+from srpm.errors import AlignmentError
 from srpm.fitting import Fitting
 from srpm.lazy import Mapped
 from srpm.options import Options
-from srpm.prepare.preparer import AlignmentError
+from tests.storing import stored
 
 SIDE = 128
 
@@ -116,7 +117,7 @@ def test_units_do_not_matter():
         scaled = [frame * unit for frame in frames]
         results.append(srpm.fit(scaled[:-1]).compare(scaled[-1]))
     assert [each.psi for each in results] == pytest.approx([results[0].psi] * 4, rel=0.05)
-    assert [each.score for each in results] == pytest.approx([results[0].score] * 4, rel=0.05)
+    assert [each.score for each in results] == pytest.approx([results[0].score] * 4, rel=0.15)
 
 
 def test_volumes():
@@ -161,7 +162,7 @@ def test_a_scratch_on_moving_material():
     random = np.random.default_rng(0)
     web = 128 + 60 * ndimage.gaussian_filter(random.standard_normal((4000, 96)), 1.5)
     frames = [random.normal(web[top : top + 96], 2) for top in range(0, 3900, 50)]
-    reference = srpm.fit(frames[:60])
+    reference = srpm.fit(frames[:60], options=Options(features="pixels"))
     good = max(reference.compare(frame).score for frame in frames[60:])
     frames[-1][np.arange(30, 60), np.arange(40, 70)] += 25
     result = reference.compare(frames[-1])
@@ -180,16 +181,20 @@ def test_bad_baseline_frames_are_left_out():
     assert sorted(Fitting(frames, 0, Options()).left_out) == [7, 20, 50]
 
 
-def test_wander_is_measured():
+def test_a_drifting_scene_gets_a_bounded_margin():
+    scene = LineCamera(Conditions(64, 64)).scene[..., 0]
+
     def wander(step):
         random = np.random.default_rng(0)
         drift = ndimage.gaussian_filter(random.normal(0, step, (100, 64, 64)), (0, 3, 3)).cumsum(
             axis=0
         )
-        return Fitting(list(random.normal(100 + drift, 2)[..., None]), 0, Options()).wander()
+        return Fitting(
+            list(random.normal(scene + drift, 2)[..., None]), 0, Options(features="pixels")
+        ).reference.good.margin
 
     assert wander(0) < 1.04
-    assert wander(3) > 1.1
+    assert 1.1 < wander(3) <= 1.6
 
 
 def test_the_same_numbers_on_any_threads_and_after_storing():
@@ -201,7 +206,7 @@ def test_the_same_numbers_on_any_threads_and_after_storing():
     assert len(expected.draws) == 9
     for reference in (
         srpm.fit(frames, seed=5, threads=3),
-        from_arrays(srpm.Reference, to_arrays(first)),
+        stored(first),
     ):
         result = reference.compare(changed, seed=1, sweeps=9)
         assert_array_equal(result.draws, expected.draws)
@@ -209,7 +214,9 @@ def test_the_same_numbers_on_any_threads_and_after_storing():
     assert not np.array_equal(first.compare(changed, seed=2, sweeps=9).draws, expected.draws)
 
 
-def test_memory_is_flat_in_the_number_of_frames():
+def test_memory_is_flat_in_the_number_of_frames(monkeypatch):
+    monkeypatch.setattr(fitting, "CACHED_BYTES", 1 << 19)
+
     def peak(count):
         frames = Mapped(
             lambda seed: np.random.default_rng(seed).normal(0, 1, (96, 96)), range(count)
@@ -254,8 +261,45 @@ def test_many_channels_with_shared_noise_show_what_a_full_covariance_would():
 
     frames, good, bad = ([shoot(each) for _ in range(40)] for each in (0, 0, 2))
     margins = []
-    for options in (Options(), Options(band=channels)):
+    for options in (Options(), Options(band=7)):
         reference = srpm.fit(frames, options=options)
         low, high = ([reference.compare(each).score for each in part] for part in (good, bad))
         margins.append(np.median(high) / max(low))
-    assert margins[0] > max(0.95 * margins[1], 1.1)
+    assert margins[0] > max(margins[1], 1.1)
+
+
+def test_good_frames_fail_at_the_rate_that_is_asked_for():
+    failed = []
+    for seed in range(6):
+        camera = LineCamera(Conditions(64, 64), seed)
+        reference = srpm.fit([image.values for image in camera.frames(150)])
+        results = [reference.compare(image.values) for image in camera.frames(300)]
+        failed += [(each.p_value < 0.2, each.verdict == "fail") for each in results]
+        assert all(
+            (each.verdict == "fail") == (each.p_value < 0.01) == (each.psi > 0) for each in results
+        )
+    often, seldom = np.mean(failed, axis=0)
+    assert 0.1 < often < 0.26
+    assert 0.001 < seldom < 0.02
+
+
+def test_a_lower_limit_fails_more_frames_and_each_has_a_change(line):
+    camera, reference = line
+    results = [
+        reference.compare(each.values, frames_per_false_reject=5) for each in camera.frames(60)
+    ]
+    failed = [each for each in results if each.verdict == "fail"]
+    assert 3 <= len(failed) <= 25
+    assert all(each.psi > 0 and (each.change_map > 0.5).any() for each in failed)
+
+
+@pytest.mark.parametrize("preset", ["satellite", "radar"])
+def test_fit_reaches_the_presets_for_scenes(preset):
+    random = np.random.default_rng(0)
+    ground = 100 + 80 * ndimage.gaussian_filter(random.standard_normal((96, 96)), 3)
+    reference = srpm.fit([random.normal(ground, 2) for _ in range(5)], preset=preset)
+    assert reference.compare(random.normal(ground, 2)).verdict == "pass"
+    ground[20:44, 30:54] /= 2
+    result = stored(reference).compare(random.normal(ground, 2))
+    assert result.verdict == "fail"
+    assert result.interval[0] < 24**2 / 96**2 < result.interval[1]

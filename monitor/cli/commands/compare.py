@@ -30,8 +30,10 @@ def compare(
         typer.Option(help="The kind of image."),
     ] = "camera",
     features: Annotated[
-        Literal["auto", "learned"],
-        typer.Option(help="learned: a pretrained network's features. Needs the learned extra."),
+        Literal["auto", "pixels", "learned"],
+        typer.Option(
+            help="The descriptors. auto takes a pretrained network's where pixels will not do."
+        ),
     ] = "auto",
     backbone: Annotated[
         str | None, typer.Option(help="For learned features: a Hugging Face name, or a folder.")
@@ -42,8 +44,13 @@ def compare(
     binning: Annotated[
         int | None, typer.Option(help="Average 1, 2, 4 or 8 pixels a side. Default: by size.")
     ] = None,
-    frames_per_false_alarm: Annotated[
-        int | None, typer.Option(help="How rarely a good image may be called different.")
+    frames_per_false_reject: Annotated[
+        int | None,
+        typer.Option(
+            "--frames-per-false-reject",
+            "--frames-per-false-alarm",
+            help="How rarely a good image may fail. Default: one in 100.",
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(help="Of the sampler.")] = 0,
     sweeps: Annotated[
@@ -63,14 +70,13 @@ def compare(
     reading: "ReadSettings",
 ) -> None:
     """Score images against a reference."""
-    from monitor.charts import ChartSettings
     from monitor.cli.flags import settings_from_flags
     from monitor.comparing.job import Job, Outputs, run_job
     from monitor.config.models import usable_cores
     from monitor.settings import AnalysisSettings
 
-    if backbone and features != "learned":
-        raise UserError("--backbone needs --features learned")
+    if backbone and features == "pixels":
+        raise UserError("--backbone does not go with --features pixels")
     analysis = settings_from_flags(
         AnalysisSettings,
         preset=preset,
@@ -80,8 +86,8 @@ def compare(
         binning=binning,
         seed=seed,
         sweeps=sweeps,
+        frames_per_false_reject=frames_per_false_reject,
     )
-    charts = settings_from_flags(ChartSettings, frames_per_false_alarm=frames_per_false_alarm)
-    job = Job(reference, images, reading, analysis, charts, threads or usable_cores())
+    job = Job(reference, images, reading, analysis, threads or usable_cores())
     if not run_job(job, Outputs(as_json, maps, plot)):
         raise typer.Exit(1)

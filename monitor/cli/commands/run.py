@@ -35,10 +35,18 @@ def run(
     frames_per_false_alarm: Annotated[
         int | None, _option("N", "How rare false alerts must be. Default: 10000; satellite 100.")
     ] = None,
+    frames_per_false_reject: Annotated[
+        int | None, _option("N", "How rarely a good frame may fail. Default: one in 100.")
+    ] = None,
     preset: Annotated[
         str | None, _option("NAME", "camera (the default), satellite, radar or published.")
     ] = None,
-    features: Annotated[str | None, _option("KIND", "auto (the default) or learned.")] = None,
+    features: Annotated[
+        str | None, _option("KIND", "auto (the default), pixels or learned.")
+    ] = None,
+    backbone: Annotated[
+        str | None, _option("NAME", "For learned features: a Hugging Face name, or a folder.")
+    ] = None,
     seed: Annotated[int | None, _option("N", "Of the sampler. Default: 0.")] = None,
     name: Annotated[str | None, _option("TEXT", "Of the stream. Default: the folder's.")] = None,
     once: Annotated[bool, typer.Option("--once", help="Work through what is there.")] = False,

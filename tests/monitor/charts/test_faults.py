@@ -1,6 +1,7 @@
 import pytest
 
-from monitor.charts import is_different
+from monitor.analysis import Analysis
+from monitor.charts import verdict_of
 
 BLACK = {"brightness": 2.0, "contrast": 1.0, "sharpness": 0.1}
 
@@ -55,12 +56,12 @@ def test_light_alerts_only_when_it_stays_beyond_the_tolerance(make_stream):
 
 
 @pytest.mark.parametrize("frames", [0, 200])
-def test_a_blind_or_unjudged_frame_does_not_pass_on_its_own(make_stream, frames):
+def test_a_blind_frame_does_not_pass(make_stream, frames):
     stream = make_stream(frames=frames)
-    assert not is_different(stream.limits, stream.observe())
-    for changes in (
-        {"vitals": {"brightness": 0.0, "contrast": 0.0}},
-        {"vitals": {"saturated_share": 1.0}},
-        {"whole": None},
-    ):
-        assert is_different(stream.limits, stream.observe(**changes))
+
+    def verdict(**vitals):
+        analysis = Analysis("scored", stream.observe(vitals=vitals), 0.0, verdict="pass")
+        return verdict_of(stream.limits, analysis)
+
+    assert verdict() == "pass"
+    assert verdict(brightness=0.0, contrast=0.0) == verdict(saturated_share=1.0) == "unknown"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from monitor.charts import ChartSettings, is_different, set_limits
+from monitor.charts import ChartSettings, set_limits
 from monitor.charts.arithmetic import run_length
 from monitor.charts.tails import upper_limit
 from monitor.observation import Reading
@@ -60,15 +60,14 @@ def test_a_short_baseline_errs_on_the_quiet_side_and_says_what_would_do(stream, 
 def test_without_a_phase_one_the_score_has_a_fixed_limit(make_stream):
     stream = make_stream(frames=0)
     assert stream.limits.by_chart == {"score": 1.5}
-    assert is_different(stream.limits, stream.observe(whole=Reading(0.0, 1.51)))
-    assert not is_different(stream.limits, stream.observe(whole=Reading(0.0, 1.49)))
+    assert not stream.feed(score=1.49).alarm
+    assert stream.feed(score=1.51).alarm
 
 
 def test_the_published_preset_goes_by_the_papers_rule_alone(make_stream):
     stream = make_stream(frames=0, preset="published")
     assert not stream.feed(score=9, p_different=0.4).alarm
     assert stream.feed(p_different=0.6).raised[0].chart == "paper_rule"
-    assert is_different(stream.limits, stream.observe(p_different=0.6))
 
 
 def test_default_budgets_follow_the_preset(make_stream):
@@ -93,6 +92,4 @@ def test_masked_and_constant_places_neither_alert_nor_blind_the_rest(stream):
 def test_a_baseline_without_noise_still_gives_a_usable_limit(stream):
     still = [stream.observe(whole=Reading(0.0, 0.0), places=np.zeros((1, 16, 16), "f4"))] * 50
     limits = set_limits(replace(stream.phase_one, observations=still), ChartSettings(), "camera")
-    assert not is_different(limits, stream.observe(whole=Reading(0.0, 1.0)))
-    assert is_different(limits, stream.observe(whole=Reading(0.0, 2.0)))
-    assert is_different(limits, stream.observe(whole=Reading(0.0, np.nan)))
+    assert 1 < limits.by_chart["score"] < 2

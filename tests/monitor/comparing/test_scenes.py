@@ -11,7 +11,7 @@ from monitor.errors import UserError
 from monitor.images import Grid, ReadSettings, read_image, write_image
 from monitor.pipeline import analyse, learn
 from monitor.settings import AnalysisSettings
-from srpm.evidence.pair import tiled
+from srpm import tiling
 
 SATELLITE = AnalysisSettings(preset="satellite")
 
@@ -29,12 +29,12 @@ def pair(tmp_path):
     return tmp_path / "before.tif", tmp_path / "after.tif"
 
 
-@pytest.mark.parametrize("tile", [tiled.TILE, 128])
+@pytest.mark.parametrize("tile", [tiling.TILE, 128])
 def test_compare_writes_what_a_gis_opens_with_the_daemons_numbers(
     pair, tile, tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr(tiled, "TILE", tile)
-    monkeypatch.setattr(tiled, "PATCHES", 3)
+    monkeypatch.setattr(tiling, "TILE", tile)
+    monkeypatch.setattr(tiling, "PATCHES", 3)
     before, after = pair
     job = Job(before, [after], ReadSettings(), SATELLITE, ChartSettings(), 2)
     assert run_job(job, Outputs(True, tmp_path / "maps", None))

@@ -12,7 +12,7 @@ from monitor.daemon import workers
 from monitor.daemon.sharing import map_shared
 from monitor.images.writing import write_image
 from monitor.pipeline import analyse_tile
-from srpm.evidence.pair.tiled import TILE
+from srpm.tiling import TILE
 from tests.monitor.daemon.rig import Rig
 
 TILES = 4

@@ -1,0 +1,38 @@
+"""Give each frame a verdict, and each baseline its format."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+SCENE_LIMIT = 1.5  # Above which a satellite scene was called different.
+
+
+def upgrade() -> None:
+    op.add_column("baselines", sa.Column("format", sa.Integer, nullable=False, server_default="1"))
+    added = [
+        sa.Column("verdict", sa.Text),
+        sa.Column("p_value", sa.Double),
+        sa.Column("limit", sa.Double),
+    ]
+    for column in added:
+        op.add_column("frames", column)
+    names = ("status", "score", "p_different", "verdict", "limit")
+    frames = sa.table("frames", *map(sa.column, names), sa.column("charts", sa.JSON))
+
+    def limit_of(chart: str) -> sa.ColumnElement[float]:
+        limit: sa.ColumnElement[float] = frames.c.charts[(chart, "limit")].as_float()
+        return limit
+
+    # An earlier frame gets the verdict that its own charts gave it. They took in no blinded frame.
+    limit = sa.case((limit_of("persistence").is_not(None), SCENE_LIMIT), else_=limit_of("score"))
+    verdict = sa.case(
+        (frames.c.score > limit, "fail"),
+        (frames.c.p_different > limit_of("paper_rule"), "fail"),
+        (sa.func.coalesce(limit, limit_of("paper_rule")).is_not(None), "pass"),
+        else_="unknown",
+    )
+    op.execute(
+        frames.update().where(frames.c.status != "baseline").values(verdict=verdict, limit=limit)
+    )

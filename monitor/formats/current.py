@@ -1,0 +1,61 @@
+"""Format 2. The entry `contents` is JSON, whose reference follows `srpm.storage.SCHEMA`."""
+
+import io
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from monitor.baseline import Baseline
+from monitor.charts import phase_one_from_bytes, phase_one_to_bytes
+from monitor.images import Grid, Image
+from monitor.settings import AnalysisSettings
+from srpm.arrays import Array
+from srpm.storage import AnyReference, from_tree, to_tree
+
+VERSION = 2
+
+
+def write(baseline: Baseline) -> bytes:
+    picture = baseline.picture
+    arrays = {
+        "format_version": np.array(VERSION),
+        "phase_one": np.frombuffer(phase_one_to_bytes(baseline.phase_one), np.uint8),
+        "picture": picture.values,
+        **({} if picture.valid is None else {"picture_valid": picture.valid}),
+    }
+    contents = {
+        "settings": baseline.settings.model_dump(mode="json"),
+        "reference": to_tree(baseline.reference, arrays),
+        "left_out": list(baseline.left_out.items()),
+        "grid": _of_grid(baseline.grid),
+        "picture": [_of_grid(picture.grid), picture.nodata, picture.stored_white],
+    }
+    arrays["contents"] = np.frombuffer(json.dumps(contents).encode(), np.uint8)
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def read(arrays: Mapping[str, Array]) -> Baseline:
+    contents = json.loads(arrays["contents"].tobytes())
+    grid, nodata, white = contents["picture"]
+    if not isinstance(reference := from_tree(contents["reference"], arrays), AnyReference):
+        raise TypeError("it holds no reference")
+    return Baseline(
+        AnalysisSettings.model_validate(contents["settings"]),
+        reference,
+        Image(arrays["picture"], arrays.get("picture_valid"), _to_grid(grid), None, nodata, white),
+        phase_one_from_bytes(arrays["phase_one"].tobytes()),
+        dict(contents["left_out"]),
+        _to_grid(contents["grid"]),
+    )
+
+
+def _of_grid(grid: Grid | None) -> list[Any] | None:
+    return [grid.crs, grid.transform, grid.height, grid.width] if grid else None
+
+
+def _to_grid(stored: list[Any] | None) -> Grid | None:
+    return Grid(stored[0], tuple(stored[1]), stored[2], stored[3]) if stored else None

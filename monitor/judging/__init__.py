@@ -1,0 +1,1 @@
+"""Between decoded images and `srpm`: learning and judging under each preset."""

@@ -1,0 +1,69 @@
+"""The camera preset: still scenes, parts, moving material, pairs and volumes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.analysis import Analysis
+from monitor.baseline import Baseline
+from monitor.images import Image
+from monitor.judging.pixels import pixels_of
+from monitor.judging.summary import summarise, unknown
+from monitor.judging.vitals import measure_vitals
+from monitor.observation import Observation, PhaseOne
+from monitor.settings import AnalysisSettings
+from srpm.arrays import Bools
+from srpm.errors import AlignmentError
+from srpm.fitting import Fitting, HeldOut
+from srpm.lazy import Mapped, map_in_order
+from srpm.options import FRAMES_PER_FALSE_REJECT, Options
+from srpm.reference import Reference
+
+FIT_SHARE = 0.8  # Of the time that learning takes. Phase I has the rest.
+
+
+def learn_camera(
+    frames: Sequence[Image],
+    settings: AnalysisSettings,
+    options: Options,
+    ignore: Bools | None,
+    threads: int = 1,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Baseline:
+    first = frames[0].values
+    pixels = Mapped(lambda image: pixels_of(image, first.shape), frames)
+    fitting = Fitting(
+        pixels, settings.seed, options, ignore, threads, lambda share: progress(FIT_SHARE * share)
+    )
+    # Phase I is the same whatever share of good frames is to fail.
+    usual = settings.model_copy(update={"frames_per_false_reject": FRAMES_PER_FALSE_REJECT})
+
+    def observe(held: HeldOut) -> Observation:
+        progress(FIT_SHARE + (1 - FIT_SHARE) * held.index / len(frames))
+        return judge_frame(held.reference, frames[held.index], usual).observation
+
+    held_out, reference = list(fitting.held_out()), fitting.reference
+    observations = list(map_in_order(observe, held_out, threads))
+    phase_one = PhaseOne(observations, [each.fold for each in held_out], reference.good.margin)
+    typical = np.stack([reference.steps.geometry.to_pixels(each) for each in fitting.typical], -1)
+    shown = np.where(np.isnan(typical), first, typical.clip(first.min(), first.max()))
+    # The median of parts that do not line up looks like none of them.
+    picture = replace(frames[0], values=shown.astype(first.dtype))
+    if not reference.steps.fixed:
+        picture = frames[held_out[len(held_out) // 2].index]
+    return Baseline(settings, reference, picture, phase_one, fitting.left_out)
+
+
+def judge_frame(reference: Reference, image: Image, settings: AnalysisSettings) -> Analysis:
+    pixels = pixels_of(image, reference.shape)
+    planes = reference.steps.geometry.to_sites(pixels)
+    vitals = measure_vitals(pixels, planes, reference.steps.ceiling)
+    try:
+        result = reference.compare_sites(
+            planes, settings.seed, settings.sweeps, settings.frames_per_false_reject
+        )
+    except AlignmentError:
+        reason = "camera moved or covered: the frame cannot be aligned with the reference"
+        return unknown(reason, Observation(None, vitals, fault="camera_moved"), valid_share=1.0)
+    return summarise(result, settings, vitals)

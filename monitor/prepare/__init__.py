@@ -1,1 +1,0 @@
-"""What a preset does to a decoded image before `srpm` sees it."""

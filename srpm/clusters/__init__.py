@@ -1,0 +1,1 @@
+"""The sRPM of normal: a partition of sites, its NIW posteriors and their predictive."""

@@ -1,0 +1,127 @@
+"""One layer's clusters, and a site's surprise under their posterior predictive."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from srpm.arrays import Array, Float32, Float64, Grid
+from srpm.cluster_rows import ClusterRow, to_rows
+from srpm.kernels.linear import least_over_clusters, lowest_rows, transform, whitened_squares
+from srpm.niw import Niw
+
+SHORTLIST = 3  # A site is scored against this many clusters, the nearest by their centres.
+LOCATION_WEIGHT = 0.6  # In that distance, against descriptors of the same total variance.
+
+
+@lru_cache(maxsize=64)
+def locations(grid: Grid) -> Float32:
+    """(axes, sites): each site's place, in sites. A picture has no depth."""
+    return np.indices(grid, np.float32).reshape(3, -1)[grid[0] == 1 :]
+
+
+def location_unit(grid: Grid) -> float:
+    """The root mean square distance of a site from the middle."""
+    return float(np.sqrt(np.square(grid).sum() / 12))
+
+
+def nearness(centres: Array, weights: Array) -> Float32:
+    """For `transform`: weighted squared distances from `centres`, less what all have in common."""
+    pulls = centres * weights**2
+    return np.column_stack([(pulls * centres).sum(axis=1), -2 * pulls]).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """The NIW posteriors of each cluster's location and descriptor, on one grid of sites.
+
+    `size` is how many of one frame's sites a cluster holds.
+    """
+
+    grid: Grid
+    size: Float64
+    location: Niw
+    descriptor: Niw
+
+    def surprise(self, descriptors: Float32) -> Float32:
+        """Each site's −2 log p(z | s), by its likeliest cluster, and 0 at the densest centre.
+
+        With as many sites as a cluster holds, its Student predictive is as good as Gaussian.
+        """
+        places, values = locations(self.grid), descriptors.reshape(len(descriptors), -1)
+        if len(self.size) > SHORTLIST:
+            least = self.candidates(np.concatenate([places, values]))[1].min(axis=0)
+        else:
+            least = least_over_clusters(places, values, self._whitening, self._terms)
+        least -= self._by_place
+        np.maximum(least, 0, out=least)
+        return np.reshape(least, self.grid)
+
+    def candidates(self, points: Float32) -> tuple[Array, Float32]:
+        """The shortlist of each of (location + descriptor, count), and the surprise under each."""
+        labels = lowest_rows(transform(self._nearness, points), min(SHORTLIST, len(self.size)))
+        squares = whitened_squares(points, labels, self._whitening, self._axes)
+        return labels, squares + self._terms[labels]
+
+    @property
+    def _axes(self) -> int:
+        return int(self.location.mean.shape[1])
+
+    @cached_property
+    def _centres(self) -> Float64:
+        return np.hstack([self.location.mean, self.descriptor.mean])
+
+    @cached_property
+    def _nearness(self) -> Float32:
+        weights = np.ones(self._centres.shape[1])
+        weights[: self._axes] = LOCATION_WEIGHT / location_unit(self.grid)
+        return nearness(self._centres, weights)
+
+    @cached_property
+    def _whitening(self) -> Float32:
+        """`whitening[k] @ [1, s, z]` is standard normal under cluster k."""
+        from scipy.linalg.lapack import dtrtri
+
+        matrices, axes = np.zeros((*self._centres.shape, self._centres.shape[1])), self._axes
+        for niw, block in ((self.location, slice(axes)), (self.descriptor, slice(axes, None))):
+            roots = np.linalg.cholesky(niw.covariance)
+            matrices[:, block, block] = [dtrtri(root, lower=1)[0] for root in roots]
+        return np.dstack([-matrices @ self._centres[..., None], matrices]).astype(np.float32)
+
+    @cached_property
+    def _log_volumes(self) -> tuple[Float32, Float32]:
+        """Of each cluster's location, over its weight, and of its descriptor: log determinants."""
+        near, like = np.split(-2 * np.log(np.diagonal(self._whitening, 1, 1, 2)), [self._axes], 1)
+        near, like = near.sum(axis=1) - 2 * np.log(self.size), like.sum(axis=1)
+        return near.astype(np.float32), like - like.min()
+
+    @cached_property
+    def _terms(self) -> Float32:
+        return np.add(*self._log_volumes)
+
+    @cached_property
+    def _by_place(self) -> Float32:
+        """−2 log p(s), likewise."""
+        axes = self._axes
+        whitening = np.ascontiguousarray(self._whitening[:, :axes, : axes + 1])
+        places = locations(self.grid)
+        return least_over_clusters(places, places[:0], whitening, self._log_volumes[0])
+
+
+class Layers(tuple[Clusters, ...]):
+    """The clusters of each layer of descriptors, finest first."""
+
+    def __new__(cls, layers: Sequence[Clusters]) -> "Layers":
+        return super().__new__(cls, layers)
+
+    def rows(self) -> Iterator[ClusterRow]:
+        """A row's `tile` is its layer."""
+        for index, layer in enumerate(self):
+            tiles = np.full(len(layer.size), index)
+            # Six digits of a matrix's largest entry keep a row of many dimensions small.
+            scale = layer.descriptor.scale.astype(float)
+            rounded = scale.round(5 - int(np.floor(np.log10(scale.max()))))
+            yield from to_rows(
+                tiles, layer.size, layer.location, layer.descriptor._replace(scale=rounded)
+            )

@@ -1,0 +1,1 @@
+"""What describes a site: its pixels, or a pretrained network's features."""

@@ -1,0 +1,124 @@
+"""The model of normal, and what it says of one frame."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil, floor
+from typing import NamedTuple
+
+import numpy as np
+
+from srpm.arrays import Array, Float32
+from srpm.clusters.predictive import Layers
+from srpm.descriptors.description import Description
+from srpm.descriptors.learned import LearnedDescriptor, fuse
+from srpm.descriptors.pixels import PixelDescriptor
+from srpm.filters import resize
+
+# A score is 1 at the upper quartile of a map's held-out peaks, and rises by this for each mean
+# excess above it. Under Gaussian noise that makes it proportional to the distance.
+STEP = 0.05
+# No map is more sensitive than under plain noise, where the mean excess is this share of the peak.
+LEAST_EXCESS = STEP
+PLAIN_EXCESS = 2.2 * LEAST_EXCESS
+PRIOR_FRAMES = 50  # The weight of plain noise against what a baseline shows.
+
+
+# Top, left, bottom and right, as shares of the image's height and width.
+Box = tuple[float, float, float, float]
+WHOLE: Box = 0.0, 0.0, 1.0, 1.0
+
+
+class Peak(NamedTuple):
+    score: float
+    place: tuple[float, float]  # Shares of height and width.
+
+
+class Scale(NamedTuple):
+    """For each map of distances: score = 1 + slope × (distance − unit)."""
+
+    unit: Float32
+    slope: Float32
+
+    @classmethod
+    def of(cls, peaks: Array, least_unit: Array) -> "Scale":
+        """From held-out frames, (frames, maps). A few bad frames among them cannot stretch it."""
+        quartile, high = np.quantile(peaks, [0.75, 0.9], axis=0)
+        unit = np.maximum(quartile, least_unit)
+        beyond = np.maximum((high - quartile) / np.log(0.25 / 0.1) - LEAST_EXCESS * unit, 0)
+        excess = LEAST_EXCESS * unit + beyond * len(peaks) / (len(peaks) + PRIOR_FRAMES)
+        return cls(unit.astype(np.float32), (STEP / excess).astype(np.float32))
+
+    def is_plain(self, maps: slice) -> bool:
+        """Whether these maps' peaks vary about as little as under plain noise."""
+        return bool(np.mean(STEP / (self.slope * self.unit)[maps]) < PLAIN_EXCESS)
+
+    def scores(self, distances: Array, index: int | slice = slice(None)) -> Array:
+        return np.asarray(1 + self.slope[index] * (distances - self.unit[index]))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    distances: list[Float32]  # Maps from fine to coarse, each on a grid of its own.
+    scale: Scale
+
+    @cached_property
+    def peaks(self) -> Array:
+        """The highest score of each map."""
+        return self.scale.scores(np.array([each.max() for each in self.distances]))
+
+    @property
+    def score(self) -> float:
+        return float(self.peaks.max())
+
+    @cached_property
+    def scores(self) -> list[Float32]:
+        return [self.scale.scores(each, index) for index, each in enumerate(self.distances)]
+
+    @cached_property
+    def highest(self) -> Float32:
+        """On the first map's grid, the highest score that any map has there."""
+        return np.asarray(
+            np.max([resize(each, self.distances[0].shape) for each in self.scores], 0)
+        )
+
+    def peak(self, box: Box | None = None) -> Peak:
+        """Over all sites, or over those whose middle lies in a box and the finest that touch it."""
+        best = Peak(-np.inf, (0.5, 0.5))
+        for index in [int(self.peaks.argmax())] if box is None else range(len(self.distances)):
+            size = self.distances[index].shape[1:]
+            first, last = (ceil, floor) if index else (floor, ceil)
+            top, left = (
+                first(share * cells) for share, cells in zip((box or WHOLE)[:2], size, strict=True)
+            )
+            bottom, right = (
+                last(share * cells) for share, cells in zip((box or WHOLE)[2:], size, strict=True)
+            )
+            part = self.distances[index][:, top:bottom, left:right]
+            if part.size:
+                _, row, column = at = np.unravel_index(part.argmax(), part.shape)
+                place = (top + int(row) + 0.5) / size[0], (left + int(column) + 0.5) / size[1]
+                best = max(best, Peak(float(self.scale.scores(part[at], index)), place))
+        return best
+
+
+@dataclass(frozen=True)
+class Model:
+    pixels: PixelDescriptor | None
+    learned: LearnedDescriptor | None
+    clusters: Layers  # Of the pixel layers, then of the learned ones.
+    usual: Float32  # Each learned layer's mean distance in good frames.
+    scale: Scale
+
+    def distances(self, description: Description) -> list[Float32]:
+        """A map for each size of window, as a matched filter of its own, and a learned one."""
+        maps = layer_distances(self.clusters, description)
+        if not self.learned:
+            return maps
+        fine, coarse = (each / usual for each, usual in zip(maps[-2:], self.usual, strict=True))
+        return [*maps[:-2], fuse(fine, coarse, description.valid)]
+
+
+def layer_distances(clusters: Layers, description: Description) -> list[Float32]:
+    """The root of each site's surprise, which for one cluster is Mahalanobis's distance."""
+    layers = zip(clusters, description.layers, strict=True)
+    return [np.sqrt(layer.surprise(descriptors)) for layer, descriptors in layers]

@@ -1,0 +1,93 @@
+"""OpenCV's filters on maps of (depth, rows, columns), which may have channels last.
+
+OpenCV knows only pictures, so a volume is done slice by slice and then along its depth.
+"""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from srpm.arrays import Array, Float32, Grid
+
+
+def _separable(
+    values: Array, flat: Callable[[Array], Array], deep: Callable[[Array], Array]
+) -> Float32:
+    if len(values) == 1:
+        done = flat(values[0])
+        return done.reshape(1, *done.shape[:2], *values.shape[3:])
+    slices = np.stack([flat(plane) for plane in values])
+    return deep(slices.reshape(len(slices), -1)).reshape(-1, *slices.shape[1:3], *values.shape[3:])
+
+
+def resize(values: Float32, grid: Grid) -> Float32:
+    """Linear interpolation between grids that cover the same extent. Halving averages pairs."""
+    if values.shape[:3] == grid:
+        return values
+    return _separable(
+        values,
+        lambda plane: cv2.resize(plane, (grid[2], grid[1])),
+        lambda lines: cv2.resize(lines, (lines.shape[1], grid[0])),
+    )
+
+
+def halve(values: Float32) -> Float32:
+    depth, rows, columns = (-(-length // 2) for length in values.shape[:3])
+    return resize(values, (depth, rows, columns))
+
+
+def box_mean(values: Float32, side: int = 3) -> Float32:
+    """Over windows of `side` sites along each axis, with zeros beyond the edge."""
+    taps, one, edge = (
+        np.full(side, 1 / side, np.float32),
+        np.ones(1, np.float32),
+        cv2.BORDER_CONSTANT,
+    )
+    return _separable(
+        values,
+        lambda plane: cv2.sepFilter2D(plane, -1, taps, taps, borderType=edge),
+        lambda lines: cv2.sepFilter2D(lines, -1, one, taps, borderType=edge),
+    )
+
+
+def blur(values: Float32, sigma: float, border: int = cv2.BORDER_REFLECT) -> Float32:
+    """Gaussian, with a deviation of `sigma` sites."""
+    return _separable(
+        values,
+        lambda plane: cv2.GaussianBlur(plane, (0, 0), sigma, borderType=border),
+        lambda lines: cv2.GaussianBlur(lines, (1, 0), 0, sigmaY=sigma, borderType=border),
+    )
+
+
+def dilate(values: Array, reach: int) -> Array:
+    """The largest value within `reach` sites along each axis."""
+    side = 2 * reach + 1
+    return _separable(
+        values,
+        lambda plane: cv2.dilate(plane, np.ones((side, side), np.uint8)),
+        lambda lines: cv2.dilate(lines, np.ones((side, 1), np.uint8)),
+    )
+
+
+def erode(values: Float32, reach: int) -> Float32:
+    return np.negative(dilate(-values, reach))
+
+
+def valid_mean(planes: Float32, side: int = 3) -> Float32:
+    """`box_mean` of each of `planes` over its valid sites. An invalid site stays NaN."""
+    valid = np.asarray(np.isfinite(planes).all(axis=0))
+    share = np.where(valid, box_mean(valid.astype(np.float32), side), np.float32(np.nan))
+    return np.stack(
+        [box_mean(np.where(valid, each, np.float32(0)), side) / share for each in planes]
+    )
+
+
+def cell_means(planes: Float32, side: int) -> Float32:
+    """(channels, cells): the means over whole squares of (channels, rows, columns)."""
+    rows, columns = (length // side for length in planes.shape[1:])
+    down = planes[:, : rows * side].reshape(len(planes) * rows, side, -1).sum(axis=1)
+    means = cv2.resize(
+        down[:, : columns * side], (columns, len(down)), interpolation=cv2.INTER_AREA
+    )
+    return np.reshape(means / np.float32(side), (len(planes), -1))

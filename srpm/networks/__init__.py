@@ -1,0 +1,1 @@
+"""Pretrained networks, built as ONNX graphs from their published weights."""

@@ -1,0 +1,166 @@
+"""The model of normal for one reference image, with its noise learned from the pair compared.
+
+A site's mean is the reference's value. Each layer has one cluster, whose stored NIW prior is what
+rounding and independent sites would give. The part of the pair that turns out unchanged updates it.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtri
+
+from srpm.arrays import Array, Bools, Float32, Float64, Grid
+from srpm.clusters.predictive import Clusters, Layers
+from srpm.descriptors.pixels import PixelDescriptor, Residuals, Standard, is_spiky, layer_grids
+from srpm.evidence import Model, Scale
+from srpm.filters import box_mean, dilate, resize, valid_mean
+from srpm.kernels.residuals import CELL
+from srpm.niw import Niw
+from srpm.noise.likeness import ALIKE, ALIKE_A_BLEND, are_related
+from srpm.noise.robust import deviations, fit_gaussian, sample_of
+from srpm.noise.tolerance import Tolerance, learn_tolerance
+from srpm.verdict import GoodScores
+
+SIDES = CELL, 3 * CELL, 6 * CELL  # Of the layers' windows.
+# Noise alone peaks at a score of about 1. Nothing says how far harmless differences go beyond.
+PAIR_LIMIT = 1.5
+PAIR_SCORES = GoodScores.with_limit(PAIR_LIMIT)
+# A small picture is judged as if it had this many sites, since its noise is less well known.
+FEWEST_SITES = 50_000
+FEWEST_WINDOWS = 100  # Overlapping ones, to learn a layer's covariance from.
+OWN_NOISE = 0.05  # However alike the channels' noise is, each has this share of its own.
+ENERGY_DEVIATION = 1.0  # Noise is seldom even over a pair, so energy counts only if it is great.
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Planes (channels, depth, rows, columns), NaN where invalid."""
+
+    before: Float32
+    after: Float32
+    inflation: Float32 | None = None  # For each site, a known multiple of the scene's noise.
+
+
+@dataclass(frozen=True)
+class PairPrior:
+    grid: Grid
+    floor: Array  # Each channel's least deviation.
+    signed: int  # How many components count by their sign as well.
+
+    @cached_property
+    def clusters(self) -> Layers:
+        """In units of a site's noise."""
+        signed, axes = min(self.signed, len(self.floor)), 2 + (self.grid[0] > 1)
+        variances = [np.array([side**-axes] * signed + [ENERGY_DEVIATION**2]) for side in SIDES]
+        centre = np.array([0.0] * signed + [1.0])
+        return _layers(self.grid, [(centre, np.diag(each)) for each in variances])
+
+
+def _layers(grid: Grid, gaussians: list[tuple[Float64, Float64]]) -> Layers:
+    """One cluster in each, which may lie anywhere."""
+    layers = []
+    for cells, (centre, covariance) in zip(layer_grids(grid, len(SIDES)), gaussians, strict=True):
+        extent, nu = np.array([cells[grid[0] == 1 :]], float), len(centre) + 2
+        location = Niw.diagonal((extent - 1) / 2, 1, 5, 5 * extent**2 / 12)
+        descriptor = Niw(centre[None], np.ones(1), np.full(1, float(nu)), nu * covariance[None])
+        layers.append(Clusters(cells, np.full(1, float(np.prod(cells))), location, descriptor))
+    return Layers(layers)
+
+
+@dataclass(frozen=True)
+class PairNoise:
+    """What holds for a whole scene. It has no pixels, so that it is cheap to send with a tile."""
+
+    tolerance: Tolerance
+    centre: Float32
+    whitening: Float32
+    signed: int
+    spiky: bool
+    related: bool  # If not, the pictures share too little, and only their fine detail is noise.
+    gaussians: list[tuple[Float64, Float64]]  # Each layer's centre and covariance.
+    peak: float  # The distance that Gaussian noise reaches somewhere in the scene.
+
+    def difference(self, pair: Pair) -> Float32:
+        return _difference(pair, self.tolerance)
+
+    def residuals(self, grid: Grid) -> Residuals:
+        mean = np.empty((len(self.centre), *grid), np.float32)
+        mean[:] = (self.whitening @ self.centre).reshape(-1, 1, 1, 1)
+        standard = Standard(mean, np.ones_like(mean))
+        return Residuals(self.whitening, standard, self.signed, spiky=self.spiky, layers=len(SIDES))
+
+    def model(self, grid: Grid) -> Model:
+        """For the `difference` of the scene, or of a tile of it."""
+        windows = []
+        for cells, (centre, _) in zip(layer_grids(grid, len(SIDES)), self.gaussians, strict=True):
+            mean = np.empty((len(centre), *cells), np.float32)
+            mean[:] = centre.reshape(-1, 1, 1, 1)
+            windows.append(Standard(mean, np.ones_like(mean)))
+        clusters = _layers(grid, [(0 * centre, spread) for centre, spread in self.gaussians])
+        unit = np.full(len(SIDES), self.peak, np.float32)
+        pixels = PixelDescriptor(self.residuals(grid), windows)
+        return Model(pixels, None, clusters, unit[:0], Scale(unit, np.reciprocal(unit)))
+
+
+def learn_noise(sample: Pair, prior: PairPrior) -> PairNoise:
+    """From a pair that is the scene, or a fair sample of it."""
+    before, after, floor = sample.before, sample.after, prior.floor
+    chosen = _lively_sites(before, after, floor)
+    alike = ALIKE if sample.inflation is None else ALIKE_A_BLEND
+    related = are_related(before, after, chosen, floor, alike)
+    tolerance = learn_tolerance(before, after, chosen, floor) if related else Tolerance(0.0, floor)
+    difference = _difference(sample, tolerance)
+    if not related:
+        difference -= valid_mean(difference)
+    samples = sample_of(difference, chosen)
+    floor = np.maximum(floor, OWN_NOISE * deviations(samples))
+    # Forgiven differences are zero, which says nothing of the noise.
+    site = fit_gaussian(
+        samples, np.diag(np.maximum(floor, tolerance.noise * (tolerance.shift > 1)) ** 2)
+    )
+    whitening = np.linalg.inv(np.linalg.cholesky(site.covariance)).astype(np.float32)
+    signed = min(prior.signed, len(floor))
+    peak = chdtri(min(site.freedom, signed), 1 / max(int(np.prod(prior.grid)), FEWEST_SITES)) ** 0.5
+    centre = site.centre.astype(np.float32)
+    noise = PairNoise(tolerance, centre, whitening, signed, False, related, [], float(peak))
+    residuals = noise.residuals(chosen.shape)
+    spiky = is_spiky(residuals.standardised(difference)(()))
+    # Rounding errors are shared by neighbours, so their floor stays however wide the window.
+    rounding = (whitening * floor)[:signed] @ (whitening * floor)[:signed].T
+    gaussians: list[tuple[Float64, Float64]] = []
+    pooled = replace(residuals, spiky=spiky).pooled(difference)[0]
+    for (features, shares), layer in zip(pooled, prior.clusters, strict=True):
+        mean, covariance = layer.descriptor.mean[0].copy(), layer.descriptor.covariance[0].copy()
+        lively = resize(box_mean(chosen.astype(np.float32), CELL + 1), shares.shape) * shares
+        windows = sample_of(features[:-1], lively > 0.6 * lively.max())
+        if windows.shape[1] >= FEWEST_WINDOWS * signed**0.5:
+            found = fit_gaussian(windows, rounding.astype(float))
+            shortfall = max(1 - np.trace(found.covariance) / np.trace(covariance[:-1, :-1]), 0)
+            mean[:-1], covariance[:-1, :-1] = (
+                found.centre,
+                found.covariance + shortfall * covariance[:-1, :-1],
+            )
+        elif gaussians:  # A wider window varies no more than a narrower one.
+            mean, covariance = gaussians[-1]
+        else:
+            covariance[:-1, :-1] = np.eye(signed)
+        gaussians.append((mean, covariance))
+    return replace(noise, spiky=spiky, gaussians=gaussians)
+
+
+def _difference(pair: Pair, tolerance: Tolerance) -> Float32:
+    difference = tolerance.difference(pair.before, pair.after)
+    if pair.inflation is not None:
+        difference /= pair.inflation
+    return difference
+
+
+def _lively_sites(before: Float32, after: Float32, floor: Array) -> Bools:
+    """The sites that can show noise. Where a picture is saturated or blank, none could show."""
+    valid: Bools = np.isfinite(before[0] + after[0])
+    lively = valid.copy()
+    for planes in (before, after):
+        steps = np.abs(np.diff(planes, append=planes[..., -1:])) > floor.reshape(-1, 1, 1, 1)
+        lively &= dilate(np.asarray(steps.any(axis=0), np.uint8), 2) > 0
+    return lively if np.count_nonzero(lively) >= 2 * FEWEST_WINDOWS else valid

@@ -1,1 +1,0 @@
-"""Making frames comparable: binning, alignment and correction of light."""

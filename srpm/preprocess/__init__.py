@@ -1,0 +1,1 @@
+"""What makes a frame comparable with the reference: binning, registration and light."""

@@ -1,0 +1,46 @@
+"""A frame's shift, rotation and scale, and resampling under them."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from srpm.arrays import Float32
+
+
+class Motion(NamedTuple):
+    """Takes a point p of the reference to turn × p + shift in the frame.
+
+    Points are complex numbers, column + i row, counted from the middle of the image.
+    """
+
+    turn: complex = 1 + 0j
+    shift: complex = 0j
+
+    @property
+    def interpolates(self) -> bool:
+        """Whether it takes pixels to places between pixels."""
+        return self.turn != 1 or bool(self.shift.real % 1 or self.shift.imag % 1)
+
+    def inverse(self) -> "Motion":
+        return Motion(1 / self.turn, -self.shift / self.turn)
+
+
+STILL = Motion()
+
+
+def warp(planes: Float32, motion: Motion, interpolation: int = cv2.INTER_CUBIC) -> Float32:
+    """Samples of (planes, rows, columns) at each pixel's moved position; NaN outside the frame."""
+    if motion == STILL:
+        return planes
+    rows, columns = planes.shape[1:]
+    turn, middle = motion.turn, complex(columns - 1, rows - 1) / 2
+    origin = motion.shift + middle - turn * middle + (1 + 1j)
+    matrix = np.array([[turn.real, -turn.imag, origin.real], [turn.imag, turn.real, origin.imag]])
+    flags = (interpolation if motion.interpolates else cv2.INTER_NEAREST) | cv2.WARP_INVERSE_MAP
+    warped = np.empty_like(planes)
+    for plane, target in zip(planes, warped, strict=True):
+        # With NaN as its constant border, OpenCV spoils whole runs of pixels near the edge.
+        framed = cv2.copyMakeBorder(plane, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=np.nan)
+        cv2.warpAffine(framed, matrix, (columns, rows), target, flags, cv2.BORDER_REPLICATE)
+    return warped
