@@ -47,7 +47,7 @@ def test_wander_widens_the_limit_and_is_reported(stream):
     assert stream.limits.notes == ()
     wide = set_limits(replace(stream.phase_one, wander=1.5), ChartSettings(), "camera")
     assert wide.by_chart["score"] >= 1.5 * stream.limits.by_chart["score"]
-    assert "wanders" in wide.notes[0]
+    assert "widened 1.50 times" in wide.notes[0]
 
 
 def test_a_short_baseline_errs_on_the_quiet_side_and_says_what_would_do(stream, make_stream):
@@ -60,8 +60,8 @@ def test_a_short_baseline_errs_on_the_quiet_side_and_says_what_would_do(stream, 
 def test_without_a_phase_one_the_score_has_a_fixed_limit(make_stream):
     stream = make_stream(frames=0)
     assert stream.limits.by_chart == {"score": 1.5}
-    assert not stream.feed(score=1.49).alarm
-    assert stream.feed(score=1.51).alarm
+    assert not stream.feed(whole=Reading(0, 1.49)).alarm
+    assert stream.feed(whole=Reading(0.1, 1.51)).alarm
 
 
 def test_the_published_preset_goes_by_the_papers_rule_alone(make_stream):

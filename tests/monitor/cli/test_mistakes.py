@@ -30,9 +30,9 @@ def test_outputs_never_join_the_reference(command, output, tmp_path):
 
 
 def test_a_backbone_is_not_silently_ignored(command):
-    done = command("compare good good/0.png --backbone facebook/dinov2-small")
+    done = command("compare good good/0.png --backbone facebook/dinov2-small --features pixels")
     assert done.returncode == 1
-    assert "--features learned" in done.stderr
+    assert "--features pixels" in done.stderr
 
 
 def test_a_single_pass_says_why_it_scored_nothing(command):
