@@ -7,13 +7,16 @@ import numpy as np
 
 from srpm import comparison
 from srpm.descriptors.description import describe
+from srpm.filters import resize
 from srpm.noise.baseline import Passes, fit_models
 from srpm.preprocess.preprocessor import Frame
 from srpm.sampler import Moves
 
 NOISE_FRAMES = 30
-# Of the sampler's input, which is a site's amplitude as a share of its area's peak.
-THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7)
+# Of a site's score, as a multiple of the limit.
+THRESHOLDS = (0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5, 2.0, 3.0)
+# Of a site's amplitude, as a share of its area's peak.
+SHARES = (0.3, 0.4, 0.5, 0.6, 0.7)
 
 
 def with_clusters_of_noise(reference):
@@ -29,8 +32,15 @@ def with_clusters_of_noise(reference):
     )
 
 
-def threshold_for_sampler(threshold):
-    """A context in which an open site moves if its amplitude is over the threshold."""
+def thresholded(result, threshold):
+    """A failed frame's mask from one threshold on its evidence, in place of the sampler."""
+    geometry = result.sites.geometry
+    scores = geometry.to_pixels(resize(result.evidence.highest, geometry.grid), result.sites.motion)
+    return (scores > threshold * result.limit) & (result.verdict == "fail")
+
+
+def share_for_sampler(threshold):
+    """A context in which each open area gets a threshold of its own: this share of its peak."""
 
     def moves(areas, **_):
         moved = (areas.log_odds > -np.inf) & (areas.amplitudes > threshold)

@@ -64,15 +64,11 @@ def judge(reference, frames):
             yield None
 
 
-def mask_f1(results, masks):
+def mask_f1(results, masks, outline=lambda result: result.change_map > 0.5):
     pairs = [
         (result, mask) for result, mask in zip(results, masks, strict=True) if mask is not None
     ]
-    return f1(
-        sum(
-            confusion(each.change_map > 0.5 if each else mask & False, mask) for each, mask in pairs
-        )
-    )
+    return f1(sum(confusion(outline(each) if each else mask & False, mask) for each, mask in pairs))
 
 
 def image_auc(results, defective):
@@ -128,8 +124,11 @@ def measure(arguments, name):
         row["Noise"] = image_auc(list(judge(blind, dataset.tested)), bad)
     if arguments.ablations and name in WITH_MASKS:
         for threshold in ablations.THRESHOLDS:
-            with ablations.threshold_for_sampler(threshold):
-                row[threshold] = mask_f1(judge(reference, dataset.tested), dataset.masks)
+            outline = partial(ablations.thresholded, threshold=threshold)
+            row["threshold", threshold] = mask_f1(results, dataset.masks, outline)
+        for share in ablations.SHARES:
+            with ablations.share_for_sampler(share):
+                row["share", share] = mask_f1(judge(reference, dataset.tested), dataset.masks)
     return row
 
 
@@ -147,12 +146,13 @@ def show_ablations(rows):
         whole, without = (mean(rows, PARTS, column) for column in ("AUROC", "Noise"))
         print(f"\nMean AUROC of the part sets: {whole:.3f}; with clusters of noise {without:.3f}")
     if rows.keys() >= {*WITH_MASKS}:
-        means = {each: mean(rows, WITH_MASKS, each) for each in ablations.THRESHOLDS}
-        best = max(means, key=means.get)
-        print(
-            f"Mean mask F1 of the sets with masks: {mean(rows, WITH_MASKS, 'Mask F1'):.3f}; "
-            f"with the best threshold ({best}) for the sampler {means[best]:.3f}"
-        )
+        print(f"Mean mask F1 of the sets with masks: {mean(rows, WITH_MASKS, 'Mask F1'):.3f}")
+        for kind, tried, words in (
+            ("threshold", ablations.THRESHOLDS, "single threshold on the evidence"),
+            ("share", ablations.SHARES, "share of each area's own peak"),
+        ):
+            found, best = max((mean(rows, WITH_MASKS, (kind, each)), each) for each in tried)
+            print(f"  with the best {words} ({best}) for the sampler: {found:.3f}")
 
 
 def main():

@@ -49,8 +49,8 @@ class Scale(NamedTuple):
         return cls(unit.astype(np.float32), (STEP / excess).astype(np.float32))
 
     def is_plain(self, maps: slice) -> bool:
-        """Whether these maps' peaks vary about as little as under plain noise."""
-        return bool(np.mean(STEP / (self.slope * self.unit)[maps]) < PLAIN_EXCESS)
+        """Whether the peaks of all these maps vary about as little as under plain noise."""
+        return bool(np.max(STEP / (self.slope * self.unit)[maps]) < PLAIN_EXCESS)
 
     def scores(self, distances: Array, index: int | slice = slice(None)) -> Array:
         return np.asarray(1 + self.slope[index] * (distances - self.unit[index]))

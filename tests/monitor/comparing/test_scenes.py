@@ -61,7 +61,7 @@ def test_a_cut_scene_is_reported_and_the_rest_are_done(pair, tmp_path, capsys):
     assert not run_job(job, Outputs(False, None, None))
     output = capsys.readouterr()
     assert "cut.tif" in output.err
-    assert "DIFFERENT" in output.out
+    assert "FAIL" in output.out
 
 
 def test_a_clouded_reference_is_blamed_and_not_the_scene(pair, tmp_path):
