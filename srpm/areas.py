@@ -13,13 +13,12 @@ from srpm.filters import blur, dilate, resize
 from srpm.kernels.residuals import CELL
 from srpm.sampler import Areas
 
-# An area must hold a score over the limit, and this share of the way from 1 to the frame's own.
-LEAST_SHARE = 0.2
 # A layer outlines a change if it scores this many times as far above 1 as the limit lies.
 CLEAR = 2.0
 # Residuals are smoothed by a Gaussian of so many sites for the first layer, and the second, which
 # doubles for each further one.
 SMOOTHING = 0.8, 2.0
+VOLUME_SMOOTHING = 0.74  # Times σ^⅔: about as many voxels are averaged as pixels by σ.
 # Beyond this length a residual grows by this power, so that no strong part hides a weak one.
 KNEE, COMPRESSION = 3.0, 0.3
 EDGE_REACH = 1
@@ -64,10 +63,10 @@ def open_pixels(
         list(accumulate((resize(each, cells) for each in evidence.scores[:layers]), np.maximum))
     )
     steps = CELL if len(valid) > 1 else 1, CELL, CELL
-    gate, least = min(1.0, limit), max(limit, 1 + LEAST_SHARE * (evidence.score - 1))
+    gate = min(1.0, limit)
     standardised = residuals.standardised(planes)
     builder, blurs = _Builder(valid), [(0, 0.0)]
-    for box, inside in _components(_grown(highest[-1] > gate), highest[-1], least):
+    for box, inside in _components(_grown(highest[-1] > gate), highest[-1], limit):
         peaks = highest[:, *box][:, inside].max(axis=1)
         layer = int(np.argmax(peaks >= min(1 + CLEAR * (limit - 1), peaks[-1])))
         shown = highest[layer][box]
@@ -78,6 +77,8 @@ def open_pixels(
             for outer, inner, step in zip(box, part, steps, strict=True)
         )
         sigma = SMOOTHING[1] * 2 ** (layer - 1) if layer else SMOOTHING[0]
+        if len(valid) > 1:
+            sigma = VOLUME_SMOOTHING * sigma ** (2 / 3)
         amplitudes = _amplitudes(standardised(sites), sigma, residuals.least_energy)
         opened = inside[part].repeat(steps[0], 0).repeat(CELL, 1).repeat(CELL, 2)
         builder.add(sites, opened[tuple(map(slice, amplitudes.shape))], amplitudes)

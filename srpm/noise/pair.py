@@ -127,7 +127,9 @@ def learn_noise(sample: Pair, prior: PairPrior) -> PairNoise:
     residuals = noise.residuals(chosen.shape)
     spiky = is_spiky(residuals.standardised(difference)(()))
     # Rounding errors are shared by neighbours, so their floor stays however wide the window.
-    rounding = (whitening * floor)[:signed] @ (whitening * floor)[:signed].T
+    rounding, own = (
+        (whitening * each)[:signed] @ (whitening * each)[:signed].T for each in (prior.floor, floor)
+    )
     gaussians: list[tuple[Float64, Float64]] = []
     pooled = replace(residuals, spiky=spiky).pooled(difference)[0]
     for (features, shares), layer in zip(pooled, prior.clusters, strict=True):
@@ -139,7 +141,9 @@ def learn_noise(sample: Pair, prior: PairPrior) -> PairNoise:
             shortfall = max(1 - np.trace(found.covariance) / np.trace(covariance[:-1, :-1]), 0)
             mean[:-1], covariance[:-1, :-1] = (
                 found.centre,
-                found.covariance + shortfall * covariance[:-1, :-1],
+                found.covariance
+                + shortfall * covariance[:-1, :-1]
+                + (own - rounding) * np.trace(found.covariance) / signed,
             )
         elif gaussians:  # A wider window varies no more than a narrower one.
             mean, covariance = gaussians[-1]

@@ -6,6 +6,8 @@ from numpy.testing import assert_array_equal
 from scipy import ndimage
 
 import srpm
+from benchmarks import ablations
+from benchmarks.measures import confusion, f1
 from monitor.simulate import Conditions, Defect, LineCamera
 from srpm import fitting
 from srpm.errors import AlignmentError
@@ -303,3 +305,14 @@ def test_fit_reaches_the_presets_for_scenes(preset):
     result = stored(reference).compare(random.normal(ground, 2))
     assert result.verdict == "fail"
     assert result.interval[0] < 24**2 / 96**2 < result.interval[1]
+
+
+def test_the_sampler_outlines_weak_and_strong_changes_better_than_one_threshold(line):
+    camera, reference = line
+    marks = [Defect(30, 40, side, side, size) for side in (14, 30) for size in (1.5, 4, 12)]
+    truth = np.array([mark.coverage(*reference.shape[:2]) > 0.5 for mark in marks])
+    results = [reference.compare(camera.shoot(mark).values) for mark in marks]
+    sampled = f1(confusion(np.array([each.change_map > 0.5 for each in results]), truth))
+    for threshold in ablations.THRESHOLDS:
+        masks = np.array([ablations.thresholded(each, threshold) for each in results])
+        assert f1(confusion(masks, truth)) < sampled - 0.03
