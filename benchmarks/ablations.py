@@ -27,9 +27,8 @@ def with_clusters_of_noise(reference):
     descriptions = [describe(frame, model.pixels, model.learned) for frame in frames]
     passes = Passes({index: index % 5 for index in range(NOISE_FRAMES)}, 1, lambda: None)
     pixels = dict.fromkeys(passes.choices, model.pixels)
-    return replace(
-        reference, normal=fit_models(pixels, model.learned, descriptions, passes, 0)[0][None]
-    )
+    blind = fit_models(pixels, model.learned, descriptions, passes, 0)[None]
+    return replace(reference, normal=replace(blind, scale=model.scale))
 
 
 def thresholded(result, threshold):

@@ -79,6 +79,14 @@ class Plant(ExitStack):
         for _ in range(count):
             self.next_path().write_bytes(self.picture(bad))
 
+    def shoot_marked(self, count: int, *marks: Defect, gain: float = 1.0) -> None:
+        """Each mark's contrast is added to a good frame."""
+        for _ in range(count):
+            values = self.camera.shoot(gain=gain).values[..., 0].astype(float)
+            for mark in marks:
+                values += mark.contrast * self.camera.conditions.noise * mark.coverage(SIDE, SIDE)
+            PIL.Image.fromarray(values.round().clip(0, 255).astype("u1")).save(self.next_path())
+
     def write_config(self) -> Path:
         settings = {"state": str(self.state), "database": self.database, **self.settings}
         path = self.root / "config.yaml"

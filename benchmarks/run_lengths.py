@@ -1,6 +1,6 @@
 """In-control run lengths and detection delays of the control charts, beside MOG2.
 
-python -m benchmarks.run_lengths [arithmetic] [quiet] [faint] [real] [--data DIR]
+python -m benchmarks.run_lengths [arithmetic] [quiet] [faint] [real] [lines] [--data DIR]
 
 MOG2 is frozen after the baseline, like the monitor's reference. Its foreground share gets a
 Shewhart limit from the very frames that it is then judged on, which favours it.
@@ -8,15 +8,19 @@ Shewhart limit from the very frames that it is then judged on, which favours it.
 
 import argparse
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from benchmarks.datasets import DATASETS, PARTS
 from monitor import charts, pipeline
 from monitor.charts.arithmetic import cusum, ewma
-from monitor.images import list_frames, read_image
+from monitor.images import Image, list_frames, read_image
 from monitor.settings import AnalysisSettings
 from monitor.simulate import Conditions, Defect, LineCamera
 
@@ -29,6 +33,7 @@ NOISES = {
     "flicker 5%": {"flicker": 0.05},
     "all three": {"heavy_tails": True, "correlation": 0.8, "flicker": 0.05},
 }
+SHUFFLES = 3
 TRIALS = 10  # Planted changes of each kind, for each baseline.
 LEAD_IN, DEADLINE = 10, 10  # Good frames before a lasting shift, and frames to find it in.
 
@@ -235,14 +240,23 @@ def real(options):
         print("\nGive --data DIR for the canoe and bottle figures.")
         return
     frames = list_frames(options.data / "sequences/canoe/frames")
-    phase_one, record = real_run(frames[:BASELINE_FRAMES], frames[BASELINE_FRAMES:])
-    limits = limits_for(phase_one)
-    heading("Alert on canoe", "Raised", "Change point", "Interval")
-    for each in chart(limits, record, BASELINE_FRAMES + 1)[0]:
-        interval = f"{each.change_point_low} to {each.change_point_high}"
-        row(f"{each.kind}, by {each.chart}", each.frame, each.change_point, interval)
-    calm, crossing = np.split(record.foreground, [839 - BASELINE_FRAMES])
-    row("MOG2, limit at its highest on 201 to 839", 840 + np.argmax(crossing > calm.max()), "", "")
+    heading("Canoe's baseline", "Quiet frames that fail", "Alerts up to frame 880", "MOG2")
+    for first, length in [
+        *product(range(0, 600, 100), [BASELINE_FRAMES]),
+        (0, 60),
+        (300, 60),
+        (600, 60),
+    ]:
+        last = first + length
+        phase_one, record = real_run(frames[first:last], frames[last:880])
+        raised = [
+            f"{each.frame} by {each.chart}"
+            for each in chart(limits_for(phase_one), record, last + 1)[0]
+        ]
+        calm, crossing = np.split(record.foreground, [839 - last])
+        failing = np.mean([each.whole.psi > 0 for each in record.observations[: len(calm)]])
+        peer = 840 + np.argmax(crossing > calm.max())
+        row(f"{first + 1} to {last}", f"{failing:.1%}", ", ".join(raised), peer)
 
     bottles = options.data / "parts/bottle"
     learned, good = list_frames(bottles / "train/good"), list_frames(bottles / "test/good")
@@ -255,11 +269,51 @@ def real(options):
         row(name, f"{found.sum()} of {len(found)}", peer.sum())
 
 
+def line_run(data, name):
+    """For each shuffle: the false alerts on good parts, and which bad part raises the first."""
+    dataset, found = DATASETS[name](data), []
+    bad, good = (
+        [
+            Image(part)
+            for part, is_bad in zip(dataset.tested, dataset.defective, strict=True)
+            if is_bad == wanted
+        ]
+        for wanted in (True, False)
+    )
+    for seed in range(SHUFFLES):
+        random = np.random.default_rng(seed)
+        learned, *groups = (
+            [group[index] for index in random.permutation(len(group))]
+            for group in ([Image(part) for part in dataset.good], good, bad)
+        )
+        baseline = pipeline.learn(learned, AnalysisSettings())
+        seen = [pipeline.analyse(baseline, part).observation for part in groups[0] + groups[1][:20]]
+        raised = [
+            each.frame
+            for each in chart(limits_for(baseline.phase_one), Record(seen, None), 1 - len(good))[0]
+        ]
+        found.append(
+            (sum(at < 1 for at in raised), min((at for at in raised if at > 0), default="none"))
+        )
+    return found
+
+
+def lines(options):
+    """Each part set's baseline, then its good test parts, then 20 defective ones."""
+    heading("Parts", "False alerts", "First alert at defective part")
+    with ProcessPoolExecutor() as pool:
+        names = (*PARTS, "bottle") if options.data else ()
+        for name, found in zip(
+            names, pool.map(partial(line_run, options.data), names), strict=True
+        ):
+            row(name, *(", ".join(map(str, each)) for each in zip(*found, strict=True)))
+
+
 def main():
-    parts = {part.__name__: part for part in (arithmetic, quiet, faint, real)}
+    parts = {part.__name__: part for part in (arithmetic, quiet, faint, real, lines)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
-    parser.add_argument("--data", type=Path, help="holds sequences/canoe and parts/bottle")
+    parser.add_argument("--data", type=Path, help="holds sequences/canoe and the parts")
     parser.add_argument("--baselines", type=int, default=20)
     parser.add_argument("--frames", type=int, default=5000, help="watched after each baseline")
     parser.add_argument("--size", type=int, default=96, help="of the frames in `quiet`")
@@ -267,7 +321,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    cv2.setNumThreads(1)
+    cv2.setNumThreads(0)
     for name in options.parts or parts:
         parts[name](options)
 

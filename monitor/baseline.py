@@ -1,12 +1,12 @@
 """Everything that is learned from a stream's in-control frames."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, field
 
 from monitor.images import Grid, Image
 from monitor.observation import PhaseOne
 from monitor.settings import AnalysisSettings
+from srpm.arrays import Bools
 from srpm.cluster_rows import ClusterRow
 from srpm.published.reference import PublishedReference
 from srpm.storage import AnyReference
@@ -20,16 +20,12 @@ class Baseline:
     phase_one: PhaseOne = field(default_factory=lambda: PhaseOne([], []))
     left_out: dict[int, str] = field(default_factory=dict)  # Why each of these was not used.
     grid: Grid | None = None  # The ground that scenes are put onto.
+    mask: Bools | None = None  # The stream's, for the published preset. It is not stored.
 
     def cluster_rows(self) -> Iterator[ClusterRow]:
         reference = self.reference
         is_published = isinstance(reference, PublishedReference)
         return reference.rows() if is_published else reference.clusters.rows()  # type: ignore[union-attr]
-
-    def rejecting(self, frames_per_false_reject: int) -> Self:
-        """The same baseline with another limit, which takes no new learning."""
-        changed = {"frames_per_false_reject": frames_per_false_reject}
-        return replace(self, settings=self.settings.model_copy(update=changed))
 
     def to_bytes(self) -> bytes:
         from monitor.formats.current import write

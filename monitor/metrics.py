@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import Metric
@@ -18,7 +18,7 @@ from prometheus_client.registry import Collector
 from monitor.store.alerts import KINDS
 from monitor.store.database import Store, StoreError
 from monitor.store.frames import STATUSES
-from monitor.store.streams import list_streams, software_version
+from monitor.store.streams import list_streams, now, software_version
 from monitor.store.summary import Summary, summarise
 from monitor.store.tables import Record
 
@@ -26,6 +26,7 @@ REJECTIONS = ("unreadable", "too_large", "wrong_shape", "no_overlap", "missed", 
 VERDICTS = ("pass", "fail", "unknown")
 STAGES = ("read", "analyse", "commit", "total")
 STAGE_BUCKETS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 60, 600)
+LATELY, MOST_ALERTS = timedelta(hours=1), 50  # Bounds on the series of single alerts.
 
 # Each follows "srpm_". A name that ends in _total is a counter, and any other a gauge.
 DESCRIPTIONS = {
@@ -37,6 +38,7 @@ DESCRIPTIONS = {
     "backlog_frames": "Files that wait for a verdict.",
     "learning": "1 while the stream has no baseline, or one is being learned.",
     "baseline_version": "The active baseline, or 0.",
+    "baseline_weak": "1 while the active baseline is too short, or can detect little.",
     "frames_total": "Frames recorded.",
     "verdicts_total": "Frames that passed, failed, or could not be judged.",
     "rejections_total": "Frames rejected.",
@@ -58,6 +60,7 @@ DESCRIPTIONS = {
     "open_alerts": "Alerts that have not cleared.",
     "unacknowledged_alerts": "Open alerts that nobody has acknowledged.",
     "unacknowledged_alert_id": "The alert of a kind to look at: an open one, else the newest.",
+    "unacknowledged_alert": "For each such alert: 1 while it is open, then 0 for an hour at most.",
     "last_alert_id": "The newest alert's id, or 0.",
     "last_alert_acknowledged": "1 if the newest alert has been acknowledged.",
     "last_alert_timestamp_seconds": "When the newest alert was raised, or 0.",
@@ -153,6 +156,7 @@ def _work(health: Health, summary: Summary) -> Iterator[Sample]:
     yield "backlog_frames", {}, health.backlog
     yield "learning", {}, version is None or health.learning is not None
     yield "baseline_version", {}, version or 0
+    yield "baseline_weak", {}, bool(summary.stream.weaknesses)
     yield from _counts("frames_total", "status", STATUSES, summary.total("frames"))
     yield from _counts("verdicts_total", "verdict", VERDICTS, summary.total("verdicts"))
     yield from _counts("rejections_total", "reason", REJECTIONS, summary.total("rejections"))
@@ -189,6 +193,14 @@ def _alerts(summary: Summary) -> Iterator[Sample]:
     for alert in {each.kind: each for each in (*summary.recent_alerts[::-1], *unseen)}.values():
         if not alert.acknowledged_at:
             yield "unacknowledged_alert_id", {"kind": alert.kind}, alert.id
+    lately = [
+        alert
+        for alert in summary.recent_alerts
+        if alert.cleared_at and not alert.acknowledged_at and now() - alert.cleared_at < LATELY
+    ]
+    for alert in (*unseen[-MOST_ALERTS:], *lately):
+        labels = {"kind": alert.kind, "alert_id": str(alert.id)}
+        yield "unacknowledged_alert", labels, not alert.cleared_at
     yield "last_alert_id", {}, last.id if last else 0
     yield "last_alert_acknowledged", {}, bool(last and last.acknowledged_at)
     yield "last_alert_timestamp_seconds", {}, _timestamp(last.raised_at if last else None)

@@ -1,6 +1,7 @@
 """What the charts are told about a frame, and about the baseline."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from srpm.arrays import Array, Float32
 
@@ -28,6 +29,15 @@ class Reading:
     peak: tuple[float, float] = (0.5, 0.5)  # Where the score peaks: shares of height and width.
 
 
+class Spot(NamedTuple):
+    """One change in a frame that fails."""
+
+    box: tuple[float, float, float, float]  # Left, top, right and bottom, as shares of the frame.
+    score: float
+    regions: tuple[str, ...] = ()  # The named ones that it reaches into.
+    known: bool = False  # Whether an open alert already tells of it. The charts find that out.
+
+
 @dataclass(frozen=True)
 class Observation:
     """One frame. `whole` is None when it could not be judged."""
@@ -43,6 +53,7 @@ class Observation:
     light: float = 1.0  # The frame's brightness over the reference's, which was corrected away.
     # For satellites, a byte for each cell of ground: 0 if unseen, UNCHANGED, or its change's score.
     ground: Array | None = None
+    spots: tuple[Spot, ...] = ()  # Of a camera.
 
 
 @dataclass(frozen=True)
@@ -53,3 +64,7 @@ class PhaseOne:
     blocks: list[int]
     # By how many times later good frames may score higher. 1 where frames are independent.
     wander: float = 1.0
+    # How many frames running the baseline's codec repeats a picture. 0 if it does not.
+    repeats: int = 0
+    # Frames whose light or focus has been accepted since.
+    accepted: list[Observation] = field(default_factory=list)

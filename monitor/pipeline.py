@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import product
 
 import cv2
 import numpy as np
@@ -26,7 +27,7 @@ from srpm.options import Options
 from srpm.reference import Reference
 from srpm.scenes import SceneReference, TileJob, TileMap
 
-__all__ = ["Baseline", "analyse", "analyse_tile", "has_tiles", "learn", "warm_up"]
+__all__ = ["Baseline", "analyse", "analyse_tile", "has_tiles", "learn", "missed_share"]
 
 cv2.setNumThreads(0)  # Frames and tiles are spread over threads already.
 
@@ -56,7 +57,7 @@ def learn(
         raise UserError(problem)
     if len(frames) and settings.preset in GROUND_PRESETS:
         check_baseline_size(frames[0].values.shape, len(frames), settings)
-    left_out = screen(frames, settings, threads)
+    left_out, repeats = screen(frames, settings, threads)
     kept = [index for index in range(len(frames)) if index not in left_out]
     if not kept:
         reasons = "; ".join(sorted(set(left_out.values()))) or "there are none"
@@ -74,7 +75,8 @@ def learn(
             ignore = ignored_pixels(settings, frames[0].values.shape[:-1])
             baseline = learn_camera(frames, settings, options, ignore, threads, progress)
     left_out |= {kept[position]: reason for position, reason in baseline.left_out.items()}
-    return replace(baseline, left_out=dict(sorted(left_out.items())))
+    phase_one = replace(baseline.phase_one, repeats=repeats)
+    return replace(baseline, left_out=dict(sorted(left_out.items())), phase_one=phase_one)
 
 
 def analyse(
@@ -101,19 +103,35 @@ def analyse(
             with _plain_errors():
                 analysis = judge_frame(reference, image, settings)
         else:
-            analysis = judge_published(reference, image, settings)
+            analysis = judge_published(reference, image, settings, baseline.mask)
     return replace(analysis, seconds=time.perf_counter() - start)
 
 
-def warm_up(baseline: Baseline) -> None:
-    """Judge a made-up defect, so that a stream's first real one does not wait for the compiler."""
-    if isinstance(baseline.reference, Reference):
-        values = baseline.picture.values.copy()
-        rows, columns = values.shape[-3:-1]
-        spot = values[..., rows // 4 : rows // 2, columns // 4 : columns // 2, :]
-        spot[:] = np.where(spot > values.mean(), values.min(), values.max())
-        if change_map := analyse(baseline, replace(baseline.picture, values=values)).change_map:
-            change_map()
+def missed_share(baseline: Baseline) -> float:
+    """Of glaring marks, planted one at a time all over a camera's picture, how many pass.
+
+    Asking also spares the stream's first real defect a wait for the compiler.
+    """
+    if not isinstance(baseline.reference, Reference):
+        return 0.0
+    picture, missed = baseline.picture.values, []
+    baseline = replace(baseline, settings=baseline.settings.model_copy(update={"min_area": 0}))
+    unmarked = analyse(baseline, baseline.picture).change_map
+    if unmarked is None:
+        return 0.0
+    (rows, columns), judged = picture.shape[-3:-1], np.isfinite(unmarked())
+    darkest, brightest, side = picture.min(), picture.max(), max(min(rows, columns) // 8, 1)
+    for down, across in product((1, 3, 5), repeat=2):
+        top, left = down * rows // 6 - side // 2, across * columns // 6 - side // 2
+        box, values = np.s_[..., top : top + side, left : left + side], picture.copy()
+        if judged[box].size and judged[box].all():
+            spot = values[*box, :]
+            spot[:] = (
+                darkest if spot.mean() > (float(darkest) + float(brightest)) / 2 else brightest
+            )
+            analysis = analyse(baseline, replace(baseline.picture, values=values))
+            missed.append(analysis.verdict == "pass")
+    return float(np.mean(missed)) if missed and brightest > darkest else 0.0
 
 
 def has_tiles(baseline: Baseline) -> bool:

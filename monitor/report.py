@@ -7,10 +7,12 @@ from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from monitor.charts import Limits
 from monitor.images import Image, preview
 from monitor.pipeline import Baseline, analyse
+from srpm.evidence import Model
 from srpm.reference import Reference
 
 SIDES = (3, 6, 12, 24, 48, 96)  # Of the planted squares, in pixels.
@@ -18,6 +20,7 @@ PLACEMENTS = 10
 # Contrasts are searched between this share of the frame's range and all of it, to within 12%.
 FAINTEST = 1e-3
 BISECTIONS = 6
+NOTABLE_DISCOUNT, MOST_PLACES = 4.0, 8
 
 
 class Sensitivity(NamedTuple):
@@ -29,6 +32,11 @@ class Sensitivity(NamedTuple):
     side: int
     half_of_places: float
     most_places: float  # Nine in ten.
+
+
+class Discounted(NamedTuple):
+    box: tuple[int, ...]  # Left, top, width and height.
+    factor: float  # How many times stronger a change must be. Infinite if none is judged.
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,29 @@ def baseline_report(
     sensitivities = measure_sensitivity(baseline, frames)
     text = "\n".join(_describe(baseline, limits, names, sensitivities))
     return Report(text, _draw(baseline, limits, sensitivities), sensitivities)
+
+
+def discounted_places(baseline: Baseline) -> list[Discounted]:
+    """Where a camera's good frames vary so much that only a strong change counts, widest first."""
+    reference = baseline.reference
+    if not isinstance(reference, Reference) or not isinstance(reference.normal, Model):
+        return []
+    if (pixels := reference.normal.pixels) is None or not reference.steps.fixed:
+        return []
+    deviations = pixels.deviations().min(axis=0)
+    if min(deviations.shape) < 3:
+        return []
+    # Registration leaves the rim unseen.
+    deviations[[0, -1]] = deviations[:, [0, -1]] = 0
+    factors = deviations / np.quantile(deviations[1:-1, 1:-1], 0.25, method="lower")
+    labels, found = ndimage.label(factors > NOTABLE_DISCOUNT)[0], []
+    down, across = np.divide(reference.shape[-3:-1], factors.shape)
+    for label, (rows, columns) in enumerate(ndimage.find_objects(labels), 1):
+        size = (columns.stop - columns.start) * across, (rows.stop - rows.start) * down
+        box = columns.start * across, rows.start * down, *size
+        own = factors[rows, columns][labels[rows, columns] == label]
+        found.append(Discounted(tuple(map(round, box)), float(np.sort(own)[len(own) // 2])))
+    return sorted(found, key=lambda each: -each.box[2] * each.box[3])[:MOST_PLACES]
 
 
 def measure_sensitivity(baseline: Baseline, frames: Sequence[Image]) -> list[Sensitivity]:
@@ -123,6 +154,11 @@ def _describe(
         lines.append(f"Descriptors: {' and '.join(kinds) or 'pixels, compared as a pair'}")
         limit = reference.good.limit(rarity)
         lines.append(f"A frame fails above a score of {limit:.2f}: one good one in {rarity:,}")
+    if places := discounted_places(baseline):
+        lines += ["", "Places that are discounted, as left, top, width and height"]
+    for box, factor in places:
+        needs = f"a change must be {factor:.0f} times as strong"
+        lines.append(f"  {box}: {needs if factor < np.inf else 'not judged: a mask, or a clock'}")
     lines += ["", f"Limits for one false alarm in {limits.frames_per_false_alarm:,} frames"]
     lines += [f"  {chart:<12} {limit:.2f}" for chart, limit in limits.by_chart.items()]
     if limits.faults.dimmest is not None:
@@ -142,11 +178,15 @@ def _describe(
 
 def _draw(baseline: Baseline, limits: Limits, sensitivities: list[Sensitivity]) -> bytes:
     from matplotlib.figure import Figure
+    from matplotlib.patches import Rectangle
 
     figure = Figure(figsize=(13, 3.8), layout="constrained")
     reference, phase_one, smallest = figure.subplots(1, 3, width_ratios=(1, 2, 1.2))
     reference.imshow(preview(baseline.picture), cmap="gray")
-    reference.set(title="Reference", xticks=[], yticks=[])
+    for (left, top, *size), _ in (places := discounted_places(baseline)):
+        reference.add_patch(Rectangle((left, top), *size, fill=False, color="tab:orange"))
+    title = "Reference, with discounted places" if places else "Reference"
+    reference.set(title=title, xticks=[], yticks=[])
 
     scores = _scores(baseline)
     phase_one.plot(range(1, len(scores) + 1), scores, ".-", linewidth=0.6, label="held-out score")

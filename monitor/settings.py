@@ -1,14 +1,20 @@
 """The settings that decide a frame's numbers."""
 
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from srpm.options import DEFAULT_BACKBONE, FRAMES_PER_FALSE_REJECT, Features
 
+if TYPE_CHECKING:
+    from srpm.comparison import Criteria
+
 Preset = Literal["camera", "satellite", "radar", "published"]
 GROUND_PRESETS = ("satellite", "radar")
+
+# These bear on no fit, so they apply to whichever baseline a stream uses.
+STREAMS_OWN = ("frames_per_false_reject", "min_area", "sweeps", "ignore_mask", "regions")
 
 # Left, top, width and height, in the reference's pixels.
 Box = tuple[int, int, int, int]
@@ -27,13 +33,23 @@ class AnalysisSettings(Settings):
     features: Features = "auto"
     backbone: str = DEFAULT_BACKBONE
     frames_per_false_reject: int = Field(default=FRAMES_PER_FALSE_REJECT, ge=5, le=10**9)
+    min_area: float = Field(default=0, ge=0, le=10**12)
     seed: int = Field(default=0, ge=0, lt=2**63)
     sweeps: int | None = Field(default=None, ge=1, le=100_000)
     binning: Literal[1, 2, 4, 8] | None = None
     ignore_mask: Path | None = None
     regions: dict[str, Box] = Field(default_factory=dict, max_length=64)
 
+    def criteria(self, pixel_area: float = 1.0) -> "Criteria":
+        from srpm.comparison import Criteria  # Slow to import.
+
+        least = self.min_area / pixel_area
+        return Criteria(self.seed, self.sweeps, self.frames_per_false_reject, least)
+
     def conflict(self) -> str | None:
         if self.features == "learned" and self.preset != "camera":
             return f"features: learned goes with the camera preset, not {self.preset}"
+        if self.preset == "published" and (self.min_area or self.regions):
+            name = "regions" if self.regions else "min_area"
+            return f"{name}: the published preset judges the image as a whole"
         return None

@@ -1,5 +1,6 @@
 """From a failed frame's evidence to the sampler's input: open areas, and each site's amplitude."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -14,7 +15,10 @@ from srpm.kernels.residuals import CELL
 from srpm.sampler import Areas
 
 # A layer outlines a change if it scores this many times as far above 1 as the limit lies.
-CLEAR = 2.0
+CLEAR = 3.0
+# A large change tilts the fit of light. Windows from this layer on show that elsewhere, at up to
+# this share of its strength.
+WIDE_LAYER, ECHO = 3, 0.25
 # Residuals are smoothed by a Gaussian of so many sites for the first layer, and the second, which
 # doubles for each further one.
 SMOOTHING = 0.8, 2.0
@@ -33,6 +37,8 @@ PEAK_ODDS = 1e4  # An area is open because something in it moved: its peak.
 class Opening:
     areas: Areas
     blur: float  # How sharply outlines are drawn, in sites of `areas`.
+    boxes: list[tuple[slice, ...]]  # Of each area.
+    scores: list[float]  # Each area's own, without what its neighbours add to wide windows.
 
 
 def open_learned(evidence: Evidence, limit: float, valid: Bools) -> Opening:
@@ -44,8 +50,8 @@ def open_learned(evidence: Evidence, limit: float, valid: Bools) -> Opening:
     opened = (scores > (1 + limit) / 2) | (excess > HALO * excess.max())
     builder = _Builder(resize(valid.view(np.uint8), grid) > 0)
     for box, inside in _components(opened, scores, limit):
-        builder.add(box, inside, excess[box])
-    return Opening(builder.areas(LEARNED_STAY), LEARNED_REFINEMENT)
+        builder.add(box, inside, excess[box], float(scores[box][inside].max()))
+    return builder.opening(LEARNED_STAY, LEARNED_REFINEMENT)
 
 
 def open_pixels(
@@ -59,31 +65,63 @@ def open_pixels(
     """Each area takes its amplitudes at the finest of the first `layers` that shows it clearly."""
     cells: Grid = evidence.distances[0].shape
     # Each is the highest score of its own layer and the finer ones.
-    highest = np.stack(
-        list(accumulate((resize(each, cells) for each in evidence.scores[:layers]), np.maximum))
+    highest = list(
+        accumulate((resize(each, cells) for each in evidence.scores[:layers]), np.maximum)
     )
     steps = CELL if len(valid) > 1 else 1, CELL, CELL
-    gate = min(1.0, limit)
     standardised = residuals.standardised(planes)
     builder, blurs = _Builder(valid), [(0, 0.0)]
-    for box, inside in _components(_grown(highest[-1] > gate), highest[-1], limit):
-        peaks = highest[:, *box][:, inside].max(axis=1)
-        layer = int(np.argmax(peaks >= min(1 + CLEAR * (limit - 1), peaks[-1])))
-        shown = highest[layer][box]
-        inside = inside & _grown(shown >= min(gate, shown.max()))
-        [part] = ndimage.find_objects(inside.view(np.uint8))
+    for box, inside, layer, score in _pixel_areas(highest, limit):
         sites = tuple(
-            slice((outer.start + inner.start) * step, (outer.start + inner.stop) * step)
-            for outer, inner, step in zip(box, part, steps, strict=True)
+            slice(span.start * step, span.stop * step)
+            for span, step in zip(box, steps, strict=True)
         )
         sigma = SMOOTHING[1] * 2 ** (layer - 1) if layer else SMOOTHING[0]
         if len(valid) > 1:
             sigma = VOLUME_SMOOTHING * sigma ** (2 / 3)
         amplitudes = _amplitudes(standardised(sites), sigma, residuals.least_energy)
-        opened = inside[part].repeat(steps[0], 0).repeat(CELL, 1).repeat(CELL, 2)
-        builder.add(sites, opened[tuple(map(slice, amplitudes.shape))], amplitudes)
+        opened = inside.repeat(steps[0], 0).repeat(CELL, 1).repeat(CELL, 2)
+        builder.add(sites, opened[tuple(map(slice, amplitudes.shape))], amplitudes, score)
         blurs.append((amplitudes.size, sigma))
-    return Opening(builder.areas(PIXEL_STAY), max(blurs)[1])
+    return builder.opening(PIXEL_STAY, max(blurs)[1])
+
+
+def _pixel_areas(
+    highest: list[Float32], limit: float
+) -> Iterator[tuple[tuple[slice, ...], Bools, int, float]]:
+    """The box, cells, layer and score of each area, strongest first.
+
+    Wide windows run changes together, so a change is followed from the finest layer in which it
+    passes the limit. What a wider window adds goes to the strongest change in it.
+    """
+    gate, least = min(1.0, limit), min(limit, float(highest[-1].max()))
+    labels = [ndimage.label(_grown(each >= min(gate, least)))[0] for each in highest]
+    peaks: dict[int, list[float]] = {}  # By a change's first peak: its score in each layer.
+    for layer, (scores, own) in enumerate(zip(highest, labels, strict=True)):
+        echo = 1 + ECHO * (scores.max() - 1) if layer >= WIDE_LAYER else 0
+        over = np.flatnonzero(scores >= max(least, echo))
+        over = over[np.argsort(-scores.flat[over], kind="stable")]
+        tops = over[np.unique(own.flat[over], return_index=True)[1]].tolist()
+        owners = {own.flat[cell]: cell for cell in sorted(peaks, key=lambda at: peaks[at][-1])}
+        for found in peaks.values():
+            found.append(found[-1])
+        for top in tops:
+            cell = owners.get(own.flat[top], top)
+            peaks.setdefault(cell, [0.0] * (layer + 1))[-1] = float(scores.flat[top])
+    taken = np.zeros(highest[0].shape, bool)
+    for cell, found in sorted(peaks.items(), key=lambda each: -each[1][-1]):
+        if not taken.flat[cell]:
+            clear = min(1 + CLEAR * (limit - 1), found[-1])
+            layer = next(layer for layer, score in enumerate(found) if score >= clear)
+            # It takes in the faint pieces around it, and leaves those that are changes themselves.
+            own, widest = labels[layer], labels[-1]
+            free = np.ones(own.max() + 1, bool)
+            free[[0, *own.flat[[*peaks]]]] = False
+            free[own.flat[cell]] = True
+            inside = free[own] & (widest == widest.flat[cell]) & ~taken
+            taken |= inside
+            [box] = ndimage.find_objects(inside.view(np.uint8))
+            yield box, inside[box], layer, found[-1]
 
 
 def _amplitudes(residuals: Float32, sigma: float, least_energy: float) -> Float32:
@@ -118,21 +156,25 @@ def _components(
 
 class _Builder:
     def __init__(self, valid: Bools) -> None:
-        self._valid, self._count = valid, 0
+        self._valid = valid
+        self._boxes: list[tuple[slice, ...]] = []
+        self._scores: list[float] = []
         self._labels: Array = np.zeros(valid.shape, np.int32)
         self._amplitudes = np.zeros(valid.shape, np.float32)
         self._odds = np.where(valid, np.float32(-np.inf), np.float32(np.nan))
 
-    def add(self, box: tuple[slice, ...], inside: Bools, amplitudes: Float32) -> None:
+    def add(self, box: tuple[slice, ...], inside: Bools, amplitudes: Float32, score: float) -> None:
         inside = inside & self._valid[box]
         if not inside.any():
             return
         amplitudes = amplitudes * inside
         np.copyto(self._amplitudes[box], amplitudes / (amplitudes.max() or 1), where=inside)
-        np.copyto(self._labels[box], self._count, where=inside)
+        np.copyto(self._labels[box], len(self._scores), where=inside)
         np.copyto(self._odds[box], 0, where=inside)
         self._odds[box][np.unravel_index((amplitudes + inside).argmax(), inside.shape)] = PEAK_ODDS
-        self._count += 1
+        self._boxes.append(box)
+        self._scores.append(score)
 
-    def areas(self, stay_weight: float) -> Areas:
-        return Areas(self._labels, self._amplitudes, self._odds, stay_weight)
+    def opening(self, stay_weight: float, blur: float) -> Opening:
+        areas = Areas(self._labels, self._amplitudes, self._odds, stay_weight)
+        return Opening(areas, blur, self._boxes, self._scores)

@@ -1,19 +1,34 @@
 """A prepared frame against a model of normal: its evidence and, if it fails, its moves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
-from srpm.areas import open_learned, open_pixels
-from srpm.arrays import Array, Float32, Float64, Window
+from srpm.areas import Opening, open_learned, open_pixels
+from srpm.arrays import Array, Bools, Float32, Float64, Window
 from srpm.descriptors.description import describe
 from srpm.evidence import Evidence, Model
-from srpm.filters import resize
+from srpm.filters import dilate, resize
 from srpm.interval import rim_of
+from srpm.options import FRAMES_PER_FALSE_REJECT
 from srpm.preprocess.preprocessor import Frame
+from srpm.result import Change
 from srpm.sampler import FEWEST_ROUNDS, sample_moves
 
 WHOLE: Window = slice(None), slice(None)
+# Specks are hidden with these margins in turn, in sites. What still shows after that is no speck.
+SPECK_MARGINS = 2, 4, 8
+
+
+class Criteria(NamedTuple):
+    """How a frame is judged. None of it bears on the fit."""
+
+    seed: int = 0
+    sweeps: int | None = None
+    frames_per_false_reject: float = FRAMES_PER_FALSE_REJECT
+    min_area: float = 0.0  # In pixels.
 
 
 @dataclass(frozen=True)
@@ -27,18 +42,35 @@ class Comparison:
     rim: float = 0.0
     inexact_draws: int = 0
     places: Float32 | None = None
+    changes: list[Change] = field(default_factory=list)
 
 
 def compare_frame(
-    model: Model, frame: Frame, limit: float, seed: int, sweeps: int | None, core: Window = WHOLE
+    model: Model, frame: Frame, limit: float, criteria: Criteria, binning: int, core: Window = WHOLE
 ) -> Comparison:
-    """The evidence is of all the frame, and the rest of its `core`."""
+    """The evidence is of all the frame, and the rest of its `core`.
+
+    A change under `min_area` is made invalid, and the frame is judged without it.
+    """
+    found = _compare(model, frame, limit, criteria, core)
+    for margin in SPECK_MARGINS if criteria.min_area else ():
+        if not (specks := _specks(found.sites, criteria.min_area / binning**2)).any():
+            break
+        hidden = dilate(specks.view(np.uint8), margin) > 0
+        frame = replace(frame, planes=np.where(hidden, np.float32(np.nan), frame.planes))
+        found = _compare(model, frame, limit, criteria, core)
+    return replace(found, sites=found.sites[:, *core])
+
+
+def _compare(
+    model: Model, frame: Frame, limit: float, criteria: Criteria, core: Window
+) -> Comparison:
     description = describe(frame, model.pixels, model.learned)
     evidence, valid = Evidence(model.distances(description), model.scale), description.valid
     count = int(np.count_nonzero(valid[:, *core]))
     if not (evidence.score > limit and count):
-        stays = np.zeros(sweeps or FEWEST_ROUNDS)
-        return Comparison(evidence, valid[:, *core], count, stays, places=description.places)
+        stays = np.zeros(criteria.sweeps or FEWEST_ROUNDS)
+        return Comparison(evidence, valid, count, stays, places=description.places)
     layers = len(description.pixel_layers)
     if model.pixels and evidence.peaks.argmax() < layers:
         opening = open_pixels(evidence, limit, valid, model.pixels.residuals, frame.planes, layers)
@@ -48,13 +80,35 @@ def compare_frame(
     if core != WHOLE:
         counted = np.zeros_like(valid)
         counted[:, *core] = True
-    moves = sample_moves(opening.areas, seed=seed, sweeps=sweeps, counted=counted)
+    moves = sample_moves(opening.areas, seed=criteria.seed, sweeps=criteria.sweeps, counted=counted)
     probability, size = moves.probability, valid.size / moves.probability.size
-    rim = size * rim_of(probability[:, *core] > 0.5, opening.blur)
+    moved = probability > 0.5
+    rim, changes = size * rim_of(moved[:, *core], opening.blur), _changes(opening, moved)
     if probability.shape != valid.shape:
         enlarged = resize(np.fmax(probability, 0), valid.shape)
         probability = np.where(valid, enlarged, np.float32(np.nan))
     movers = np.minimum(size * moves.movers, count)
     return Comparison(
-        evidence, probability[:, *core], count, movers, rim, moves.inexact_draws, description.places
+        evidence, probability, count, movers, rim, moves.inexact_draws, description.places, changes
     )
+
+
+def _changes(opening: Opening, moved: Bools) -> list[Change]:
+    changes, (rows, columns) = [], moved.shape[1:]
+    for label, (box, score) in enumerate(zip(opening.boxes, opening.scores, strict=True)):
+        own = moved[box] & (opening.areas.labels[box] == label)
+        if own.any():
+            down, across = (np.flatnonzero(own.any(axis=axes)) for axes in ((0, 2), (0, 1)))
+            top, bottom = ((box[1].start + np.array([down[0], down[-1] + 1])) / rows).tolist()
+            left, right = (
+                (box[2].start + np.array([across[0], across[-1] + 1])) / columns
+            ).tolist()
+            changes.append(Change((top, left, bottom, right), score))
+    return changes
+
+
+def _specks(sites: Array, least_sites: float) -> Bools:
+    if sites.dtype == bool:
+        return np.zeros(1, bool)
+    labels = ndimage.label(sites > 0.5, np.ones((3, 3, 3)))[0]
+    return np.asarray((np.bincount(labels.ravel()) < least_sites)[labels] & (labels > 0))

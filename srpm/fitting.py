@@ -1,13 +1,16 @@
 """Learning a camera's reference from in-control frames."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
-from srpm.arrays import Array, Bools, Float64
+from srpm.arrays import Array, Bools, Float32, Float64
+from srpm.calibration import Peaks, calibrate, peaks_of
 from srpm.descriptors.choice import Kind, kind_of
 from srpm.descriptors.description import Description, describe
 from srpm.descriptors.learned import LearnedDescriptor, learn_descriptor
@@ -16,34 +19,43 @@ from srpm.errors import AlignmentError, BaselineError
 from srpm.evidence import Model
 from srpm.lazy import Cached, Mapped, map_in_order, spread
 from srpm.noise.baseline import FOLDS, SAMPLED_FRAMES, Passes, fit_models, pixel_descriptors
+from srpm.noise.drift import NOTABLE_DRIFT, coarse_view, drift_of, margin_of
 from srpm.noise.pair import PairPrior
 from srpm.options import Options
+from srpm.preprocess.bayer import mosaic_of
 from srpm.preprocess.geometry import Geometry
 from srpm.preprocess.motion import STILL, Motion
 from srpm.preprocess.planes import median_frame, quantisation
 from srpm.preprocess.preprocessor import Frame, Preprocessor, learn_preprocessor
 from srpm.reference import Reference, Template
-from srpm.verdict import FAR_OUT, GROSS, GoodScores, outliers
+from srpm.verdict import FAR_OUT, GROSS, MOST_OUTLIERS, GoodScores, fence_of, outliers
 
 FEWEST_FRAMES = 4  # To learn how frames vary. With fewer, noise comes from the pair compared.
 PASSES = 5
 MOST_BYTES = 12e9
 CACHED_BYTES = 128 << 20  # Of prepared frames, and as many of their descriptions.
-# A video's later frames score up to this share higher than its held-out ones.
-VIDEO_MARGIN = 0.6
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A baseline frame, and a reference that did not see its fold."""
+    """A baseline frame, as seen by a model that did not learn from its fold."""
 
     index: int
     fold: int
-    reference: Reference
+    score: float
+    light: float
+    places: Float32 | None  # Of a fixed scene that does not drift.
+
+
+class _Fit(NamedTuple):
+    model: Model
+    held_out: list[HeldOut]  # Of every frame that is kept.
+    scores: Float64  # Of the same, with nothing discounted.
+    drift: float
 
 
 class Fitting:
-    """A reference, with the held-out references that only its baseline can give.
+    """A reference, and its frames' held-out scores.
 
     `frames` have their channels last. `left_out` gives the reason for each frame not used.
     """
@@ -65,9 +77,10 @@ class Fitting:
         self._tick: Callable[[], None] = lambda: progress(
             min(next(ticks) / (PASSES * len(frames)), 1.0)
         )
-        geometry = Geometry(self._shape[:-1], options.binning_for(self._shape[:-1]))
+        size, mosaic = self._shape[:-1], mosaic_of(frames[0])
+        geometry = Geometry(size, options.binning_for(size), mosaic)
         _check_size(geometry, self._shape[-1], len(frames))
-        self._floor = quantisation(frames[0]) / geometry.binning
+        self._floor = quantisation(frames[0]).repeat(1 if mosaic is None else 3) / geometry.binning
         self._steps, self._kind = self._survey(geometry, ignore)
         self._motions = list(map_in_order(self._locate, range(len(frames)), threads))
         self.left_out = {
@@ -79,19 +92,19 @@ class Fitting:
             raise BaselineError("no frame lines up with the others")
         self._prepared = Cached(self._prepare, len(frames), lambda f: f.planes.nbytes, CACHED_BYTES)
         self.typical = median_frame([self._prepared[at].planes for at in spread(self._kept, 6)])
-        self._folds: dict[int, int] = {}
+        self.held_out: list[HeldOut] = []
         if len(self._kept) >= FEWEST_FRAMES:
-            self._models, good = self._learn()
-            self.reference = Reference(self._steps, self._shape[-1], self._models[None], good)
+            model, self.held_out, _, drift = self._learn()
+            scores = np.array([each.score for each in self.held_out])
+            good = GoodScores(
+                np.sort(scores[~outliers(scores, FAR_OUT)]), margin_of(drift, len(scores))
+            )
+            self.reference = Reference(self._steps, self._shape[-1], model, good)
         else:
             template = Template(
                 self.typical, PairPrior(geometry.grid, self._floor, options.band + 1)
             )
             self.reference = Reference(self._steps, self._shape[-1], template)
-
-    def held_out(self) -> Iterator[HeldOut]:
-        for index, fold in self._folds.items():
-            yield HeldOut(index, fold, replace(self.reference, normal=self._models[fold]))
 
     @property
     def _kept(self) -> list[int]:
@@ -152,51 +165,88 @@ class Fitting:
         planes = self._steps.geometry.to_sites(self._frame(index))
         return self._steps.prepare(planes, self._motions[index])
 
-    def _learn(self) -> tuple[dict[int | None, Model], GoodScores]:
+    def _learn(self) -> _Fit:
         learned = None
         if self._uses_network(self._kind):
             sample = Mapped(self._prepared.__getitem__, spread(self._kept, 2 * SAMPLED_FRAMES))
             learned = learn_descriptor(self._options.backbone, sample, self._steps.ceiling)
-        with_pixels = not learned or self._kind == "material"
-        models, scores = self._fit(learned, with_pixels)
-        if learned and with_pixels and not models[None].scale.is_plain(slice(-1)):
-            with_pixels = False  # Their own tail would hide what the network finds.
-            models, scores = self._fit(learned, with_pixels)
-        if self._options.clean and (gross := outliers(scores[0], GROSS)).any():
-            reason = "it differs grossly from the other frames"
-            self.left_out |= dict.fromkeys(np.compress(gross, self._kept).tolist(), reason)
-            models, scores = self._fit(learned, with_pixels)
-        margin = 1 + VIDEO_MARGIN * _autocorrelation(scores[0]) * (self._kind == "scene")
-        good = GoodScores(np.sort(scores[1][~outliers(scores[0], FAR_OUT)]), margin)
-        return models, good
+        described = Cached(
+            lambda index: describe(self._prepared[index], None, learned),
+            len(self._frames),
+            lambda description: description.nbytes,
+            CACHED_BYTES,
+        )
+        fit = partial(self._fit, learned, described, with_pixels=True)
+        if learned and self._kind != "material":
+            fit = partial(fit, with_pixels=False)
+        first = fit(self._kept)
+        if learned and first.model.pixels and not first.model.scale.is_plain(slice(-1)):
+            fit = partial(fit, with_pixels=False)  # Their tail would hide what the network finds.
+            first = fit(self._kept)
+        scores = first.scores
+        if not (self._options.clean and outliers(scores, FAR_OUT).any()):
+            return first
+        # Bad frames vouch for one another, so all are scored again without the worst.
+        trimmed = np.compress(scores <= np.quantile(scores, 1 - MOST_OUTLIERS), self._kept).tolist()
+        if len(trimmed) >= FEWEST_FRAMES:
+            scores = fit(trimmed).scores
+        if self._kind == "scene" and np.mean(scores > fence_of(scores, GROSS)) > MOST_OUTLIERS:
+            return first  # It is a state of the scene, which widens its own place.
+        gross = np.compress(outliers(scores, GROSS), self._kept).tolist()
+        self.left_out |= dict.fromkeys(gross, "it differs grossly from the other frames")
+        return fit(self._kept) if gross else first
 
     def _fit(
-        self, learned: LearnedDescriptor | None, with_pixels: bool
-    ) -> tuple[dict[int | None, Model], Float64]:
+        self,
+        learned: LearnedDescriptor | None,
+        described: Sequence[Description],
+        used: list[int],
+        with_pixels: bool,
+    ) -> _Fit:
         # A scene's neighbouring frames are alike, so they are held out together. Parts come in
         # batches, and holding out a whole batch would make a known variant look like a defect.
         kept, is_scene = self._kept, self._kind == "scene"
-        self._folds = {
+        folds = {
             index: rank * FOLDS // len(kept) if is_scene else rank % FOLDS
             for rank, index in enumerate(kept)
         }
-        passes = Passes(self._folds, self._threads, self._tick)
+        passes = Passes({index: folds[index] for index in used}, self._threads, self._tick)
         pixels: dict[int | None, PixelDescriptor] = {}
         if with_pixels:
-            signed, moving = self._options.band + 1, self._kind == "material"
-            pixels = pixel_descriptors(self._prepared, passes, self._floor, signed, moving)
+            signed = self._options.band + 1
+            pixels = pixel_descriptors(self._prepared, passes, self._floor, signed, self._kind)
 
-        def held_out(index: int) -> Description:
-            return describe(self._prepared[index], pixels.get(self._folds[index]), learned)
+        def without(fold: int | None, index: int) -> Description:
+            own = pixels.get(fold, pixels.get(None))
+            found = describe(self._prepared[index], own, None) if own else described[index]
+            if own and learned:
+                return replace(found, learned_layers=described[index].learned_layers)
+            return found
 
-        descriptions = Cached(held_out, len(self._frames), lambda d: d.nbytes, CACHED_BYTES)
-        return fit_models(pixels, learned, descriptions, passes, self._seed)
+        descriptions = Cached(
+            lambda index: without(folds[index], index),
+            len(self._frames),
+            lambda description: description.nbytes,
+            CACHED_BYTES,
+        )
+        models = fit_models(pixels, learned, descriptions, passes, self._seed)
 
+        def look(index: int) -> tuple[Peaks, Float32, float, Float32 | None]:
+            description, frame = descriptions[index], self._prepared[index]
+            held = models.get(folds[index], models[None]).distances(description)
+            own = None if learned else models[None].distances(without(None, index))
+            return peaks_of(held, own), coarse_view(frame.planes), frame.light, description.places
 
-def _autocorrelation(scores: Float64) -> float:
-    """Of successive ranks, less what chance gives."""
-    ranks = np.argsort(np.argsort(scores)) - (len(scores) - 1) / 2
-    return max(float(ranks[1:] @ ranks[:-1] / (ranks @ ranks)) - 2 / len(scores) ** 0.5, 0.0)
+        seen = (each for _, each in replace(passes, folds=folds).over(look))
+        peaks, views, lights, places = zip(*seen, strict=True)
+        drift = drift_of(np.array(views), np.array([*folds.values()])) if is_scene else 0.0
+        scale, raw, scores = calibrate(
+            peaks, np.isin(kept, used), bool(learned), drift > NOTABLE_DRIFT
+        )
+        if not is_scene or drift > NOTABLE_DRIFT:
+            places = (None,) * len(kept)
+        held_out = list(map(HeldOut, kept, folds.values(), scores.tolist(), lights, places))
+        return _Fit(replace(models[None], scale=scale), held_out, raw, drift)
 
 
 def _check_size(geometry: Geometry, channels: int, frames: int) -> None:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from srpm.arrays import Float32
 from srpm.clusters.predictive import Layers
-from srpm.comparison import compare_frame
+from srpm.comparison import Criteria, compare_frame
 from srpm.errors import AlignmentError
 from srpm.evidence import Model
 from srpm.noise.likeness import resembles
@@ -15,8 +15,9 @@ from srpm.noise.pair import PAIR_SCORES, Pair, PairPrior, learn_noise
 from srpm.options import FRAMES_PER_FALSE_REJECT
 from srpm.preprocess.motion import STILL, Motion
 from srpm.preprocess.planes import channels_last
-from srpm.preprocess.preprocessor import Preprocessor
+from srpm.preprocess.preprocessor import Frame, Preprocessor
 from srpm.result import ChangeMap, Result
+from srpm.variants import Variant
 from srpm.verdict import GoodScores
 
 # In sites. One picture's noise fakes such a motion, and undoing it would cost the frame's rim.
@@ -40,6 +41,7 @@ class Reference:
     normal: Model | Template
     good: GoodScores = PAIR_SCORES
     channel_axis: int | None = -1
+    variants: tuple[Variant, ...] = ()  # What has been accepted since the fit.
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -58,34 +60,42 @@ class Reference:
         sweeps: int | None = None,
         *,
         frames_per_false_reject: float = FRAMES_PER_FALSE_REJECT,
+        min_area: float = 0.0,
     ) -> Result:
         """Judge an image laid out like the reference's. NaN marks an invalid pixel.
 
         `sweeps` fixes the number of draws; by default they stop once ψ is known well enough.
+        A change of under `min_area` pixels is not judged.
         Raises `AlignmentError` if the reference is of a fixed scene that the image does not show.
         """
         pixels = channels_last(image, self.channel_axis)
         if pixels.shape != self.shape:
             raise ValueError(f"the image has shape {pixels.shape} and the reference {self.shape}")
         planes = self.steps.geometry.to_sites(pixels)
-        return self.compare_sites(planes, seed, sweeps, frames_per_false_reject)
+        return self.compare_sites(planes, Criteria(seed, sweeps, frames_per_false_reject, min_area))
 
-    def compare_sites(
-        self, planes: Float32, seed: int, sweeps: int | None, frames_per_false_reject: float
-    ) -> Result:
+    def prepare(self, planes: Float32) -> Frame:
         """Of `steps.geometry.to_sites`, which may be overwritten."""
+        normal = self.normal
+        motion = None if isinstance(normal, Model) else self._locate_on(normal, planes)
+        frame = self.steps.prepare(planes, motion)
+        for variant in self.variants:
+            variant.remove(frame.planes)
+        return frame
+
+    def model_for(self, frame: Frame) -> tuple[Model, Frame]:
+        """With a template, the model is of the pair's difference, which takes the frame's place."""
         if isinstance(self.normal, Model):
-            model, frame = self.normal, self.steps.prepare(planes)
-        else:
-            frame = self.steps.prepare(planes, self._locate_on(self.normal, planes))
-            pair = Pair(self.normal.planes, frame.planes)
-            noise = learn_noise(pair, self.normal.prior)
-            model, frame = (
-                noise.model(self.steps.geometry.grid),
-                replace(frame, planes=noise.difference(pair)),
-            )
-        limit = self.good.limit(frames_per_false_reject)
-        found = compare_frame(model, frame, limit, seed, sweeps)
+            return self.normal, frame
+        pair = Pair(self.normal.planes, frame.planes)
+        noise = learn_noise(pair, self.normal.prior)
+        return noise.model(self.steps.geometry.grid), replace(frame, planes=noise.difference(pair))
+
+    def compare_sites(self, planes: Float32, criteria: Criteria) -> Result:
+        """Like `prepare`."""
+        model, frame = self.model_for(self.prepare(planes))
+        limit = self.good.limit(criteria.frames_per_false_reject)
+        found = compare_frame(model, frame, limit, criteria, self.steps.geometry.binning)
         return Result(
             found.movers / (found.valid or np.nan),
             ChangeMap(self.steps.geometry, frame.motion, found.sites),
@@ -97,6 +107,7 @@ class Reference:
             found.rim / max(found.valid, 1),
             found.inexact_draws,
             found.places,
+            found.changes,
         )
 
     def _locate_on(self, template: Template, planes: Float32) -> Motion:

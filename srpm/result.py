@@ -1,13 +1,14 @@
 """The outcome of comparing one frame with a reference."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from srpm.arrays import Array, Float32, Float64
-from srpm.evidence import Evidence
+from srpm.evidence import Box, Evidence
 from srpm.interval import interval_of
 from srpm.preprocess.geometry import Geometry
 from srpm.preprocess.motion import Motion
@@ -15,6 +16,13 @@ from srpm.preprocess.motion import Motion
 Verdict = Literal["pass", "fail", "unknown"]
 
 LEAST_VALID_SHARE = 0.1  # A frame with less is not judged.
+
+
+class Change(NamedTuple):
+    """The sites of one area that moved."""
+
+    box: Box  # On the reference.
+    score: float
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ class Result:
     rim: float = 0.0  # The share of the valid sites that lie within the outline's blur.
     inexact_draws: int = 0
     places: Float32 | None = None  # Signed mean residuals on a coarse grid, channels first.
+    changes: Sequence[Change] = ()  # Of a camera's frame.
     unlike: bool = False  # Whether a scene shares next to nothing with the reference.
 
     @cached_property

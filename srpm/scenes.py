@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from srpm.arrays import Bools, Float32, Window
 from srpm.clusters.predictive import Layers
-from srpm.comparison import Comparison, compare_frame
+from srpm.comparison import Comparison, Criteria, compare_frame
 from srpm.descriptors.pixels import layer_grids
 from srpm.evidence import Evidence, Scale
 from srpm.kernels.residuals import CELL
@@ -26,6 +26,7 @@ from srpm.preprocess.planes import channels_last
 from srpm.preprocess.preprocessor import Frame
 from srpm.result import ChangeMap, Result
 from srpm.tiling import mosaic, tiles, with_halo
+from srpm.variants import Variant
 
 MOST_THREADS = 8  # Each holds a tile's working arrays.
 
@@ -40,8 +41,7 @@ class TileJob:
     light: Light
     noise: PairNoise
     limit: float
-    seed: int
-    sweeps: int | None
+    criteria: Criteria
 
 
 # Makes each window's job, has `compare_tile` do it, and yields the results in order.
@@ -56,6 +56,7 @@ class SceneReference:
     prior: PairPrior
     ignored: Bools | None = None
     channel_axis: int | None = -1
+    variants: tuple[Variant, ...] = ()  # What has been accepted since the fit.
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -76,6 +77,7 @@ class SceneReference:
         sweeps: int | None = None,
         *,
         frames_per_false_reject: float = FRAMES_PER_FALSE_REJECT,
+        min_area: float = 0.0,
         acquired: datetime | None = None,
     ) -> Result:
         """Judge a scene on the reference's grid, against the ground of its time of year."""
@@ -83,7 +85,8 @@ class SceneReference:
         if pixels.shape != self.shape:
             raise ValueError(f"the image has shape {pixels.shape} and the reference {self.shape}")
         scene = self.acquisition(reader_of(pixels))
-        return self.compare_tiles(scene, acquired, seed, sweeps, frames_per_false_reject)
+        criteria = Criteria(seed, sweeps, frames_per_false_reject, min_area)
+        return self.compare_tiles(scene, acquired, criteria)
 
     def acquisition(self, read: Reader, threads: int = 1) -> Acquisition:
         return Acquisition(read, self.geometry, self.radar, threads)
@@ -92,36 +95,43 @@ class SceneReference:
         self,
         scene: Acquisition,
         acquired: datetime | None,
-        seed: int,
-        sweeps: int | None,
-        frames_per_false_reject: float,
+        criteria: Criteria,
         tile_map: TileMap | None = None,
         progress: Callable[[float], None] = lambda share: None,
     ) -> Result:
-        """Light and noise come from a sample of the whole scene, so that tiles agree."""
         day, size = day_of(acquired), self.geometry.grid[1:]
-        before, inflation = self._sample(day, scene.threads)
-        light, after = light_of(before, scene.sample, self.radar), scene.sample.copy()
-        light.undo(after[:, 0], before[:, 0])
-        noise = learn_noise(Pair(before, after, inflation), self.prior)
-        limit = PAIR_SCORES.limit(frames_per_false_reject)
+        light, noise = self.conditions(scene, day)
+        limit = PAIR_SCORES.limit(criteria.frames_per_false_reject)
 
         def job_for(window: Window) -> TileJob:
-            own_seed = (seed + window[0].start * size[1] + window[1].start) % 2**63
+            seed = (criteria.seed + window[0].start * size[1] + window[1].start) % 2**63
             planes = scene.planes(with_halo(window, size)[0])
-            return TileJob(window, planes, day, light, noise, limit, own_seed, sweeps)
+            return TileJob(window, planes, day, light, noise, limit, criteria._replace(seed=seed))
 
         compared = (tile_map or partial(self._map_here, scene.threads))(job_for, self.windows)
         return replace(self._join(compared, limit, progress), unlike=not noise.related)
 
+    def conditions(self, scene: Acquisition, day: float | None) -> tuple[Light, PairNoise]:
+        """From a sample of the whole scene, so that tiles agree."""
+        before, inflation = self._sample(day, scene.threads)
+        light, after = light_of(before, scene.sample, self.radar), scene.sample.copy()
+        light.undo(after[:, 0], before[:, 0])
+        return light, learn_noise(Pair(before, after, inflation), self.prior)
+
+    def pair(self, planes: Float32, window: Window, day: float | None, light: Light) -> Pair:
+        """The expected ground in a window, and a scene's `planes` there in the same light."""
+        (before, inflation), after = self._expect(day, window), planes.copy()
+        light.undo(after[:, 0], before[:, 0])
+        for variant in self.variants:
+            variant.remove(after, before, window)
+        return Pair(before, after, inflation)
+
     def compare_tile(self, job: TileJob) -> Comparison:
         """Its evidence is one map of scores, over the tile's cells."""
         outer, core = with_halo(job.window, self.geometry.grid[1:])
-        (before, inflation), after = self._expect(job.day, outer), job.planes.copy()
-        job.light.undo(after[:, 0], before[:, 0])
-        frame = Frame(job.noise.difference(Pair(before, after, inflation)))
-        model = job.noise.model(after.shape[1:])
-        found = compare_frame(model, frame, job.limit, job.seed, job.sweeps, core)
+        frame = Frame(job.noise.difference(self.pair(job.planes, outer, job.day, job.light)))
+        model = job.noise.model(frame.planes.shape[1:])
+        found = compare_frame(model, frame, job.limit, job.criteria, self.geometry.binning, core)
         sites = np.where(found.sites, 0, np.nan) if found.sites.dtype == bool else found.sites
         scores = found.evidence.highest[:, *_cells(core)]
         return replace(

@@ -24,18 +24,20 @@ from srpm.preprocess.registration import Registration
 from srpm.published.reference import PublishedReference
 from srpm.reference import Reference, Template
 from srpm.scenes import SceneReference
+from srpm.variants import Variant
 from srpm.verdict import GoodScores
 
 AnyReference = Reference | SceneReference | PublishedReference
 
 SCHEMA: dict[str, tuple[type, str]] = {
-    "camera": (Reference, "steps channels normal good channel_axis"),
-    "scenes": (SceneReference, "geometry radar expected prior ignored channel_axis"),
+    "camera": (Reference, "steps channels normal good channel_axis variants"),
+    "scenes": (SceneReference, "geometry radar expected prior ignored channel_axis variants"),
+    "variant": (Variant, "top left departure variance usual"),
     "preprocessor": (
         Preprocessor,
         "geometry ceiling ignored registration photometry fixed relights steady",
     ),
-    "geometry": (Geometry, "shape binning"),
+    "geometry": (Geometry, "shape binning mosaic"),
     "registration": (Registration, "landmarks thumbnail finest usual_agreement farthest rotates"),
     "photometry": (Photometry, "template scales ceiling"),
     "model": (Model, "pixels learned clusters usual scale"),

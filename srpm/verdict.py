@@ -19,9 +19,15 @@ FAR_OUT, GROSS = 4.0, 8.0
 MOST_OUTLIERS = 0.1  # More frames than this share are the stream's own variety.
 
 
-def outliers(scores: Float64, fence: float) -> Bools:
-    low, high, top = np.quantile(scores, [0.25, 0.75, 1 - MOST_OUTLIERS], method="higher")
-    return np.asarray(scores > max(high + fence * max(high - low, STEP), top))
+def fence_of(scores: Float64, ranges: float) -> float:
+    low, high = np.quantile(scores, [0.25, 0.75], method="higher")
+    return float(high + ranges * max(high - low, STEP))
+
+
+def outliers(scores: Float64, ranges: float) -> Bools:
+    """At most the highest `MOST_OUTLIERS` of them."""
+    top = np.quantile(scores, 1 - MOST_OUTLIERS, method="higher")
+    return np.asarray(scores > max(fence_of(scores, ranges), top))
 
 
 class _Tail(NamedTuple):

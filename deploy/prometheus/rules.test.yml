@@ -6,14 +6,13 @@ tests:
     interval: 1m
     input_series:
       - &pages {series: 'srpm_pages_info{job="j", instance="a", url="http://p"}', values: 1x40}
-      - {series: 'srpm_unacknowledged_alerts{job="j", instance="a", stream="s", kind="change"}', values: 0x40}
-      - {series: 'srpm_unacknowledged_alert_id{job="j", instance="a", stream="s", kind="change"}', values: _x10 1234567x30}
+      - {series: 'srpm_unacknowledged_alert{job="j", instance="a", stream="s", kind="change", alert_id="1234567"}', values: _x10 0x30}
     alert_rule_test:
       - {alertname: SrpmChange, eval_time: 9m}
       - alertname: SrpmChange
         eval_time: 14m
         exp_alerts: &change
-          - exp_labels: {job: j, stream: s, kind: change, severity: critical, url: "http://p"}
+          - exp_labels: {job: j, stream: s, kind: change, alert_id: "1234567", severity: critical, url: "http://p"}
             exp_annotations:
               summary: The picture changed on s
               evidence_url: http://p/alerts/1234567
@@ -24,8 +23,9 @@ tests:
     interval: 1m
     input_series:
       - {series: 'srpm_pages_info{job="j", instance="b", url="http://p"}', values: _x30 1x10}
-      - {series: 'srpm_unacknowledged_alert_id{job="j", instance="a", stream="s", kind="change"}', values: 7x10 stale}
-      - {series: 'srpm_unacknowledged_alert_id{job="j", instance="b", stream="s", kind="change"}', values: _x30 7 7 1234567}
+      - {series: 'srpm_unacknowledged_alert{job="j", instance="a", stream="s", kind="change", alert_id="7"}', values: 0x10 stale}
+      - {series: 'srpm_unacknowledged_alert{job="j", instance="b", stream="s", kind="change", alert_id="7"}', values: _x30 0x10}
+      - {series: 'srpm_unacknowledged_alert{job="j", instance="b", stream="s", kind="change", alert_id="1234567"}', values: _x32 0x8}
     alert_rule_test:
       - {alertname: SrpmChange, eval_time: 31m}
       - {alertname: SrpmChange, eval_time: 32m, exp_alerts: *change}
@@ -36,17 +36,45 @@ tests:
       - *pages
       - {series: 'srpm_unacknowledged_alerts{job="j", instance="a", stream="s", kind="camera_moved"}', values: 1x20 0x10}
       - {series: 'srpm_unacknowledged_alert_id{job="j", instance="a", stream="s", kind="camera_moved"}', values: 3x20 stale}
+      - {series: 'srpm_unacknowledged_alert{job="j", instance="a", stream="s", kind="camera_moved", alert_id="3"}', values: 1x20 stale}
     alert_rule_test:
       - {alertname: SrpmChange, eval_time: 20m}
       - alertname: SrpmInputFault
         eval_time: 20m
         exp_alerts:
-          - exp_labels: {job: j, stream: s, kind: camera_moved, severity: critical, url: "http://p"}
+          - exp_labels: {job: j, stream: s, kind: camera_moved, alert_id: "3", severity: critical, url: "http://p"}
             exp_annotations:
               summary: "Input fault on s: camera moved"
               evidence_url: http://p/alerts/3
               runbook_url: http://p/runbook#camera-moved
       - {alertname: SrpmInputFault, eval_time: 21m}
+
+  - name: a second alert of the same kind fires beside the first
+    interval: 1m
+    input_series:
+      - *pages
+      - {series: 'srpm_unacknowledged_alert{job="j", instance="a", stream="s", kind="change", alert_id="1"}', values: 1x40}
+      - {series: 'srpm_unacknowledged_alert{job="j", instance="a", stream="s", kind="change", alert_id="2"}', values: _x20 0x20}
+    promql_expr_test:
+      - expr: count by (alert_id) (ALERTS{alertname="SrpmChange"})
+        eval_time: 21m
+        exp_samples: [{labels: '{alert_id="1"}', value: 1}, {labels: '{alert_id="2"}', value: 1}]
+
+  - name: a baseline that stays weak
+    interval: 1m
+    input_series:
+      - *pages
+      - {series: 'srpm_baseline_weak{job="j", instance="a", stream="s"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: SrpmWeakBaseline, eval_time: 14m}
+      - alertname: SrpmWeakBaseline
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: j, stream: s, severity: warning, url: "http://p"}
+            exp_annotations:
+              summary: The baseline of s is short, or can detect little
+              evidence_url: http://p/stream?name=s
+              runbook_url: http://p/runbook#weak-baseline
 
   - name: streams that nothing scores
     interval: 1m

@@ -5,41 +5,43 @@
 groups:
   - name: srpm-monitor
     rules:
-      # An alert pages until it is acknowledged or clears, and for at least five minutes after
-      # Prometheus first sees its id. So one bad frame between two scrapes still fires, also just
-      # after a restart, and the daemon's clock plays no part.
-      - record: srpm:paging_alert_id
+      # Each alert pages by itself until it is acknowledged or clears, and for at least five minutes
+      # after Prometheus first sees it. So one bad frame between two scrapes still fires. The last
+      # term keeps daemons of release 0.1.0 paging while a fleet is upgraded.
+      - record: srpm:paging_alert
         expr: |
-          max without (instance) (
+          group without (instance) (
             (
-              (srpm_unacknowledged_alert_id and srpm_unacknowledged_alerts > 0)
+              srpm_unacknowledged_alert == 1
               or
               (
-                srpm_unacknowledged_alert_id
-                unless
-                srpm_unacknowledged_alert_id == ignoring (instance) group_left ()
-                  max without (instance) (last_over_time(srpm_unacknowledged_alert_id[6h] offset 5m))
+                srpm_unacknowledged_alert
+                unless ignoring (instance) last_over_time(srpm_unacknowledged_alert[2h] offset 5m)
+              )
+              or
+              count_values without () (
+                "alert_id", srpm_unacknowledged_alert_id and srpm_unacknowledged_alerts > 0
               )
             )
             * on (job, instance) group_left (url) srpm_pages_info
           )
 
       - alert: SrpmChange
-        expr: srpm:paging_alert_id{kind="change"}
+        expr: srpm:paging_alert{kind="change"}
         labels:
           severity: critical
         annotations:
           summary: "The picture changed on {{ $labels.stream }}"
-          evidence_url: '{{ $labels.url }}/alerts/{{ printf "%.0f" $value }}'
+          evidence_url: '{{ $labels.url }}/alerts/{{ $labels.alert_id }}'
           runbook_url: "{{ $labels.url }}/runbook#change"
 
       - alert: SrpmInputFault
-        expr: srpm:paging_alert_id{kind!="change"}
+        expr: srpm:paging_alert{kind!="change"}
         labels:
           severity: critical
         annotations:
           summary: 'Input fault on {{ $labels.stream }}: {{ reReplaceAll "_" " " $labels.kind }}'
-          evidence_url: '{{ $labels.url }}/alerts/{{ printf "%.0f" $value }}'
+          evidence_url: '{{ $labels.url }}/alerts/{{ $labels.alert_id }}'
           runbook_url: '{{ $labels.url }}/runbook#{{ reReplaceAll "_" "-" $labels.kind }}'
 
       - alert: SrpmStreamStuck
@@ -104,6 +106,19 @@ groups:
           summary: "{{ humanizePercentage $value }} of the files of {{ $labels.stream }} are rejected"
           evidence_url: "{{ $labels.url }}/stream?name={{ urlquery $labels.stream }}"
           runbook_url: "{{ $labels.url }}/runbook#frames-rejected"
+
+      - alert: SrpmWeakBaseline
+        expr: |
+          max without (instance) (
+            (srpm_baseline_weak == 1) * on (job, instance) group_left (url) srpm_pages_info
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The baseline of {{ $labels.stream }} is short, or can detect little"
+          evidence_url: "{{ $labels.url }}/stream?name={{ urlquery $labels.stream }}"
+          runbook_url: "{{ $labels.url }}/runbook#weak-baseline"
 
       - alert: SrpmDatabaseDown
         expr: (srpm_database_up == 0) * on (job, instance) group_left (url) srpm_pages_info

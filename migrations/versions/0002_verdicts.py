@@ -1,4 +1,6 @@
-"""Give each frame a verdict, and each baseline its format."""
+"""Frames get verdicts, alerts a newer picture, and baselines a format and acceptances."""
+
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,13 +13,21 @@ SCENE_LIMIT = 1.5  # Above which a satellite scene was called different.
 
 def upgrade() -> None:
     op.add_column("baselines", sa.Column("format", sa.Integer, nullable=False, server_default="1"))
-    added = [
-        sa.Column("verdict", sa.Text),
-        sa.Column("p_value", sa.Double),
-        sa.Column("limit", sa.Double),
-    ]
-    for column in added:
-        op.add_column("frames", column)
+    added: dict[str, dict[str, Any]] = {
+        "frames": {
+            "verdict": sa.Text,
+            "p_value": sa.Double,
+            "limit": sa.Double,
+            "modified_at": sa.DateTime(timezone=True),
+        },
+        "streams": {"weaknesses": sa.JSON},
+        "alerts": {"shown_number": sa.BigInteger, "shown": sa.Text},
+        "baselines": {"accepted": sa.JSON},
+        "requests": {"completes": sa.Boolean},
+    }
+    for table, columns in added.items():
+        for name, kind in columns.items():
+            op.add_column(table, sa.Column(name, kind))
     names = ("status", "score", "p_different", "verdict", "limit")
     frames = sa.table("frames", *map(sa.column, names), sa.column("charts", sa.JSON))
 

@@ -2,8 +2,8 @@
 
 from monitor.charts.chart import Place, Statistic
 from monitor.charts.episodes import Episode
-from monitor.charts.fold import ChartState, Step, advance, carry_over, start
-from monitor.charts.limits import Limits, set_limits, verdict_of
+from monitor.charts.fold import ChartState, Step, advance, carry_over, start, verdict_of, without
+from monitor.charts.limits import Limits, set_limits
 from monitor.charts.packing import (
     observation_from_bytes,
     observation_to_bytes,
@@ -29,4 +29,5 @@ __all__ = [
     "set_limits",
     "start",
     "verdict_of",
+    "without",
 ]

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from monitor.charts.settings import ChartSettings
+from monitor.charts.tails import upper_limit
 from monitor.observation import Observation, PhaseOne, Reading
 from monitor.settings import Preset
 from srpm.arrays import Float64
@@ -19,6 +20,8 @@ HISTORY = 128
 FEWEST_FRAMES = 4
 # How far a peak's place reaches on each side, as a share of the image.
 PEAK_REACH = 1 / 32
+# An alert is rarer than a reject, and a scene drifts further in the time between two.
+MARGIN_POWER = 1.3
 
 
 class Place(NamedTuple):
@@ -39,12 +42,19 @@ class Place(NamedTuple):
             min(row + PEAK_REACH, 1.0),
         )
 
-    def grown(self, others: Sequence["Place"]) -> "Place":
-        """The box around this one and those of the others that it touches."""
-        left, top, right, bottom = zip(
-            self, *(each for each in others if self.gap(each) <= 0), strict=True
-        )
+    @classmethod
+    def bounding(cls, places: Sequence["Place"]) -> "Place":
+        left, top, right, bottom = zip(*places, strict=True)
         return Place(min(left), min(top), max(right), max(bottom))
+
+    @property
+    def area(self) -> float:
+        return (self.right - self.left) * (self.bottom - self.top)
+
+    def holds(self, other: "Place", margin: float) -> bool:
+        """Whether the other box lies inside this one, widened by a margin on each side."""
+        overhangs = np.subtract(other, self) * [-1, -1, 1, 1]
+        return bool(overhangs.max() <= margin)
 
     def gap(self, other: "Place") -> float:
         """The distance to another box along the axis that parts them most; negative on overlap."""
@@ -79,8 +89,10 @@ class Signal(NamedTuple):
     onset: Onset = Onset()
     place: Place | None = None
     region: str | None = None
-    # Whether it shows a change of its own at `place`. If not, any open episode may account for it.
-    distinct: bool = True
+    # The score of what `place` outlines. None if it is only a window in which something is faint.
+    strength: float | None = None
+    # Whether it is about the stream as a whole, and its place only an example.
+    scattered: bool = False
     kind: str = "change"
 
 
@@ -97,23 +109,20 @@ class Calibration:
     phase_one: PhaseOne
     settings: ChartSettings
     preset: Preset
+    regions: Sequence[str] = ()
 
     @property
     def judged(self) -> list[Observation]:
         judged = [each for each in self.phase_one.observations if each.whole is not None]
         return judged if len(judged) >= FEWEST_FRAMES else []
 
-    def series(self, field: str, rate: float) -> list[tuple[str | None, Float64, float]]:
-        """For the image and each region: its name, Phase I values and part of the alarm rate."""
-        names = sorted({name for each in self.judged for name in each.regions})
-        found = []
-        for region in (None, *names):
-            readings = [reading_of(each, region) for each in self.judged]
-            values = np.array([getattr(each, field) for each in readings if each is not None])
-            part = 1.0 if not names else 0.5 if region is None else 0.5 / len(names)
-            if len(values) >= FEWEST_FRAMES:
-                found.append((region, values, rate * part))
-        return found
+    def alert_limit(self, rate: float) -> float:
+        """The score that one good frame exceeds at this rate."""
+        return float(upper_limit(self.scores, rate) * self.phase_one.wander**MARGIN_POWER)
+
+    @property
+    def scores(self) -> Float64:
+        return np.array([each.whole.score for each in self.judged if each.whole])
 
 
 class Stored(BaseModel):
@@ -157,9 +166,9 @@ class Chart(Stored):
     def step(self, memory: bytes, observation: Observation) -> Update:
         """Take in one judged frame."""
 
-    def extents(self, observation: Observation) -> list[Place]:
-        """The connected areas that stand out in this frame, if the chart can tell."""
-        return []
+    def forget(self, memory: bytes, place: Place) -> bytes:
+        """The memory without what it has gathered in a place that is now accepted."""
+        return memory
 
 
 def reading_of(observation: Observation, region: str | None) -> Reading | None:

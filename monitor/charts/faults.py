@@ -1,5 +1,7 @@
-"""Faults of the input: a camera that is black, saturated, frozen, moved, blurred or badly lit."""
+"""Faults of the input: frames that are black, saturated, frozen, moved, blurred, badly lit or
+not to be judged."""
 
+from math import isnan
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,7 +11,9 @@ from monitor.observation import Observation
 from monitor.settings import GROUND_PRESETS
 
 # How many frames running must show a fault before it is raised.
-PATIENCE = {"frozen": 4, "blurred": 3, "light": 5}
+PATIENCE = {"frozen": 4, "blurred": 3, "light": 5, "unjudged": 20}
+# A codec that repeats a still picture may go on this many times as long as the baseline showed.
+LONGER_REPEATS, FEWEST_REPEATS = 5, 50
 # After one of these, a frame says nothing about the scene.
 BLINDING = ("black", "saturated", "frozen")
 # A fault's limit lies at least this many deviations from the baseline's mean.
@@ -35,17 +39,27 @@ class FaultLimits(Stored):
     sharpness: float = 0.0
     dimmest: float | None = None
     brightest: float | None = None
+    repeats: int = PATIENCE["frozen"]
 
     @classmethod
     def calibrate(cls, calibration: Calibration) -> Self:
         if calibration.preset in GROUND_PRESETS:
             return cls(saturated_share=1.0)  # Snow, haze and seasons are not the sensor's faults.
         tolerance = calibration.settings.light_tolerance
+        accepted, repeats = calibration.phase_one.accepted, calibration.phase_one.repeats
         lights = np.array([each.light for each in calibration.judged] or [1.0])
+        # Light that was accepted gets half the tolerance, so that it is not at the very limit.
+        dimmer, brighter = (
+            [each.light * (1 + side * tolerance / 2) for each in accepted] for side in (-1, 1)
+        )
         limits = {
-            "dimmest": min(1 - tolerance, lights.mean() - 3 * lights.std(), lights.min()),
-            "brightest": max(1 + tolerance, lights.mean() + 3 * lights.std(), lights.max()),
+            "dimmest": min(1 - tolerance, lights.mean() - 3 * lights.std(), lights.min(), *dimmer),
+            "brightest": max(
+                1 + tolerance, lights.mean() + 3 * lights.std(), lights.max(), *brighter
+            ),
         }
+        if repeats:
+            limits["repeats"] = max(LONGER_REPEATS * repeats, FEWEST_REPEATS)
         if vitals := [each.vitals for each in calibration.judged if each.vitals]:
             saturated = max(each.saturated_share for each in vitals)
             sharpness = np.array([each.sharpness for each in vitals])
@@ -56,6 +70,11 @@ class FaultLimits(Stored):
                 "sharpness": min(
                     BLURRED_SHARPNESS * sharpness.min(),
                     sharpness.mean() - DEVIATIONS * sharpness.std(),
+                    *(
+                        BLURRED_SHARPNESS * each.vitals.sharpness
+                        for each in accepted
+                        if each.vitals
+                    ),
                 ),
             }
         return cls(**limits)
@@ -81,8 +100,8 @@ class FaultLimits(Stored):
         signals = []
         for kind in shown:
             run = runs.get(kind, 0)
-            firing = run >= PATIENCE.get(kind, 1)
-            if firing or kind != "frozen":
+            firing = run >= (self.repeats if kind == "frozen" else PATIENCE.get(kind, 1))
+            if firing or kind not in ("frozen", "unjudged"):
                 onset = Onset(*[max(run - 1, 0)] * 3)
                 signals.append(Signal(kind, firing, onset, kind=kind))
         fingerprint = observation.vitals.fingerprint if observation.vitals else None
@@ -105,6 +124,8 @@ class FaultLimits(Stored):
             shown["frozen"] = True
         if observation.fault:
             shown[observation.fault] = True
+        elif observation.whole is None or isnan(observation.whole.score):
+            shown["unjudged"] = True
         if vitals and vitals.sharpness * HOLD < self.sharpness:
             shown["blurred"] = vitals.sharpness < self.sharpness
         light = self.statistics(observation).get("light")

@@ -1,10 +1,14 @@
 """Phase II: chart state as a pure fold over observations in acquisition order."""
 
+import operator
 from array import array
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from math import isnan
 from typing import Any, NamedTuple, Self
 
+from monitor.analysis import Analysis
 from monitor.charts import episodes
 from monitor.charts.chart import HISTORY, Place, Signal, Statistic
 from monitor.charts.episodes import Episode
@@ -12,10 +16,9 @@ from monitor.charts.faults import BLINDING, FaultMemory
 from monitor.charts.limits import Limits
 from monitor.charts.packing import pack, unpack
 from monitor.observation import Observation
+from srpm.result import Verdict
 
 ID_BYTES = 8
-# Faults are raised within this many frames of their start.
-FAULT_HISTORY = 8
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Step(NamedTuple):
     in_control: bool  # Judged, and no alarm.
     statistics: dict[str, Statistic]  # Only of the charts that took this frame in.
     raised: list[Episode]
+    grown: list[Episode]  # Open ones that this frame shows better than any before.
     cleared: list[Episode]
 
 
@@ -53,23 +57,47 @@ def start(limits: Limits) -> ChartState:
 
 
 def carry_over(state: ChartState, limits: Limits) -> ChartState:
-    """Start on new limits with the old episodes open: they clear once frames are in control.
-
-    To close them at once instead, clear `state.episodes` and use `start`.
-    """
+    """Start on new limits with the old episodes open: they clear once frames are in control."""
     return replace(state, memories=start(limits).memories, judged_ids=b"")
 
 
-def advance(state: ChartState, limits: Limits, observation: Observation, frame_id: int) -> Step:
-    """Take in one frame. Ids only name frames; they need not be consecutive or increasing."""
+def without(state: ChartState, limits: Limits | None, key: str, place: Place | None) -> ChartState:
+    """After an episode has been accepted as normal. `limits` are those of the state, if known."""
+    memories = state.memories
+    if limits and place:
+        pairs = zip(limits.charts, memories, strict=True)
+        memories = tuple(chart.forget(memory, place) for chart, memory in pairs)
+    opened = tuple(each for each in state.episodes if each.key != key)
+    return replace(state, memories=memories, episodes=opened)
+
+
+def verdict_of(limits: Limits, analysis: Analysis, step: Step | None = None) -> Verdict:
+    """A frame that is black, saturated or from a frozen camera may hide anything."""
+    frozen = step and step.state.fault_memory.runs.get("frozen", 0) >= limits.faults.repeats
+    hidden = frozen or limits.faults.blinded_by(analysis.observation)
+    return "unknown" if hidden and analysis.verdict == "pass" else analysis.verdict
+
+
+def advance(
+    state: ChartState,
+    limits: Limits,
+    observation: Observation,
+    frame_id: int,
+    acknowledged: Collection[str] = (),
+) -> Step:
+    """Take in one frame. `acknowledged` holds the keys of such episodes.
+
+    Ids only name frames; they need not be consecutive or increasing.
+    """
     fault_memory, fault_signals = limits.faults.step(state.fault_memory, observation)
     # A repeat of the last frame is no new evidence, even before it counts as a frozen camera.
     blind = any(kind in fault_memory.runs for kind in BLINDING)
     judged = observation.whole is not None and not isnan(observation.whole.score) and not blind
     newest = array("q", [frame_id]).tobytes()
-    frame_ids = newest + state.frame_ids[: ID_BYTES * (FAULT_HISTORY - 1)]
+    frame_ids = newest + state.frame_ids[: ID_BYTES * (HISTORY - 1)]
     if judged:
         judged_ids = newest + state.judged_ids[: ID_BYTES * (HISTORY - 1)]
+        observation = _recognised(observation, state.episodes, acknowledged)
         memories, statistics, signals = _step_charts(limits, state.memories, observation)
     else:
         judged_ids, memories, statistics, signals = state.judged_ids, state.memories, {}, []
@@ -80,18 +108,37 @@ def advance(state: ChartState, limits: Limits, observation: Observation, frame_i
         visible.update(BLINDING)
     opened = [each for each in state.episodes if not judged and each.kind not in visible]
     live = [each for each in state.episodes if each not in opened]
-    raised: list[Episode] = []
-    cleared: list[Episode] = []
+    news = episodes.News(opened, [], [], [])
     for is_change, own_signals, ids in (
         (False, fault_signals, frame_ids),
         (True, signals, judged_ids),
     ):
         own = [each for each in live if (each.kind == "change") == is_change]
         if own or own_signals:
-            still_open, new, ended = episodes.update(own, own_signals, array("q", ids))
-            opened, raised, cleared = opened + still_open, raised + new, cleared + ended
-    state = ChartState(memories, fault_memory, tuple(opened), judged_ids, frame_ids)
-    return Step(state, bool(opened), judged and not opened, statistics, raised, cleared)
+            found = episodes.update(own, own_signals, array("q", ids), acknowledged)
+            news = episodes.News(*map(operator.add, news, found))
+    state = ChartState(memories, fault_memory, tuple(news.opened), judged_ids, frame_ids)
+    return Step(state, bool(news.opened), judged and not news.opened, statistics, *news[1:])
+
+
+def _recognised(
+    observation: Observation, opened: Sequence[Episode], acknowledged: Collection[str]
+) -> Observation:
+    """With each spot marked that lies where an open episode is."""
+    if not (opened and observation.spots):
+        return observation
+    signals = [
+        [
+            Signal("", False, place=Place(*spot.box), region=region, strength=spot.score)
+            for region in spot.regions or (None,)
+        ]
+        for spot in observation.spots
+    ]
+    known = set(chain(*episodes.belonging(opened, list(chain(*signals)), acknowledged)))
+    spots = zip(observation.spots, signals, strict=True)
+    return replace(
+        observation, spots=tuple(spot._replace(known=known >= set(own)) for spot, own in spots)
+    )
 
 
 def _step_charts(
@@ -101,17 +148,11 @@ def _step_charts(
     updated: list[bytes] = []
     signals: list[Signal] = []
     for chart, memory in zip(limits.charts, memories, strict=True):
-        verdict = chart.step(memory, observation)
-        updated.append(verdict.memory)
-        signals += verdict.signals
-        if verdict.statistic:
-            statistics[chart.label] = verdict.statistic
-    if signals:
-        # A peak or a window is one spot on a change that may be much larger.
-        extents = [place for chart in limits.charts for place in chart.extents(observation)]
-        signals = [
-            each._replace(place=each.place and each.place.grown(extents)) for each in signals
-        ]
+        update = chart.step(memory, observation)
+        updated.append(update.memory)
+        signals += update.signals
+        if update.statistic:
+            statistics[chart.label] = update.statistic
     return tuple(updated), statistics, signals
 
 
@@ -120,4 +161,5 @@ def _episode(fields: list[Any]) -> Episode:
     return episode._replace(
         place=episode.place and Place(*episode.place),
         footprint=tuple(Place(*place) for place in episode.footprint),
+        shown=tuple(Place(*place) for place in episode.shown),
     )

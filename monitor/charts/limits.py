@@ -1,10 +1,10 @@
 """Phase I: from held-out baseline frames and one false-alarm budget to every chart's limits."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self, cast, get_args
 
 from pydantic import Field
 
-from monitor.analysis import Analysis
 from monitor.charts.chart import Calibration, Chart, Stored
 from monitor.charts.faults import FaultLimits
 from monitor.charts.paper_rule import PaperRule
@@ -15,7 +15,6 @@ from monitor.charts.settings import ChartSettings
 from monitor.charts.shewhart import ScoreChart
 from monitor.observation import PhaseOne
 from monitor.settings import Preset
-from srpm.result import Verdict
 
 AnyChart = ScoreChart | PlacesChart | PsiChart | PersistenceChart | PaperRule
 
@@ -23,7 +22,7 @@ AnyChart = ScoreChart | PlacesChart | PsiChart | PersistenceChart | PaperRule
 class Limits(Stored):
     """Everything that Phase II needs. `notes` are advice for the user, in whole sentences."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     frames_per_false_alarm: int
     charts: tuple[Annotated[AnyChart, Field(discriminator="name")], ...]
     faults: FaultLimits
@@ -42,9 +41,11 @@ class Limits(Stored):
         return cls.model_validate_json(data)
 
 
-def set_limits(phase_one: PhaseOne, settings: ChartSettings, preset: Preset) -> Limits:
+def set_limits(
+    phase_one: PhaseOne, settings: ChartSettings, preset: Preset, regions: Iterable[str] = ()
+) -> Limits:
     """Divide the false-alarm budget among the charts that apply, and calibrate each."""
-    calibration = Calibration(phase_one, settings, preset)
+    calibration = Calibration(phase_one, settings, preset, sorted(regions))
     budget = settings.budget(preset)
     kinds: list[type[Chart]] = [kind for kind in get_args(AnyChart) if kind.applies(calibration)]
     if PersistenceChart in kinds:  # The others would alert on the haze of a single date.
@@ -58,9 +59,3 @@ def set_limits(phase_one: PhaseOne, settings: ChartSettings, preset: Preset) -> 
         faults=FaultLimits.calibrate(calibration),
         notes=tuple(note for kind in kinds for note in kind.advice(calibration, rates[kind])),
     )
-
-
-def verdict_of(limits: Limits, analysis: Analysis) -> Verdict:
-    """A frame that is black or saturated may hide anything, so it never passes."""
-    hidden = analysis.verdict == "pass" and limits.faults.blinded_by(analysis.observation)
-    return "unknown" if hidden else analysis.verdict

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from monitor.errors import UserError
-from monitor.observation import Observation, PhaseOne, Reading, Vitals
+from monitor.observation import Observation, PhaseOne, Reading, Spot, Vitals
 
 FORMAT_VERSION = 1
 PREFIX = struct.Struct("<BI")  # The format version and the header's length.
@@ -43,6 +43,7 @@ def observation_to_bytes(observation: Observation) -> bytes:
         "regions": {name: astuple(reading) for name, reading in observation.regions.items()},
         "places": None if places is None else places.shape,
         "light": observation.light,
+        "spots": observation.spots,
     }
     blobs = [] if places is None else [places.astype("<f4").tobytes()]
     if observation.ground is not None:
@@ -65,17 +66,23 @@ def observation_from_bytes(data: bytes) -> Observation:
         places=np.frombuffer(blobs[0], "<f4").reshape(header["places"]).copy() if blobs else None,
         light=header["light"],
         ground=ground,
+        spots=tuple(
+            Spot(tuple(box), score, tuple(regions))
+            for box, score, regions, _ in header.get("spots", ())
+        ),
     )
 
 
 def phase_one_to_bytes(phase_one: PhaseOne) -> bytes:
-    header = {"blocks": phase_one.blocks, "wander": phase_one.wander}
-    return pack(header, [observation_to_bytes(each) for each in phase_one.observations])
+    header = {"blocks": phase_one.blocks, "wander": phase_one.wander, "repeats": phase_one.repeats}
+    observations = [*phase_one.observations, *phase_one.accepted]
+    return pack(header, [observation_to_bytes(each) for each in observations])
 
 
 def phase_one_from_bytes(data: bytes) -> PhaseOne:
     header, blobs = unpack(data)
-    return PhaseOne([observation_from_bytes(blob) for blob in blobs], **header)
+    observations, count = [observation_from_bytes(blob) for blob in blobs], len(header["blocks"])
+    return PhaseOne(observations[:count], accepted=observations[count:], **header)
 
 
 def _reading(psi: float, score: float, peak: list[float]) -> Reading:

@@ -20,9 +20,5 @@ class PaperRule(Chart):
         return [cls(limit=0.5)]
 
     def step(self, memory: bytes, observation: Observation) -> Update:
-        signals = (
-            [Signal(self.name, True, distinct=False)]
-            if observation.p_different > self.limit
-            else []
-        )
+        signals = [Signal(self.name, True)] if observation.p_different > self.limit else []
         return Update(memory, Statistic(observation.p_different, self.limit), signals)

@@ -5,7 +5,7 @@ Cloud masks miss haze and shadow, but those seldom fall on the same ground twice
 
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -44,9 +44,6 @@ class Plot(Place):
 
     def gap(self, other: Place) -> float:
         return super().gap(other) + NEARBY - APART
-
-    def grown(self, others: Sequence[Place]) -> Place:
-        return self
 
 
 class _Memory(NamedTuple):
@@ -107,6 +104,13 @@ class PersistenceChart(Chart):
             values.append(statistic.value if statistic else 0.0)
         return float(np.quantile(values, 1 - rate))
 
+    def forget(self, memory: bytes, place: Place) -> bytes:
+        unlike, cells = _recall(memory)
+        layers, (rows, columns) = np.stack(cells), cells.last.shape
+        down = slice(int(place.top * rows), math.ceil(place.bottom * rows))
+        layers[:, down, int(place.left * columns) : math.ceil(place.right * columns)] = 0
+        return _remember(unlike, _Memory(*layers)) if memory else memory
+
     def step(self, memory: bytes, observation: Observation) -> Update:
         unlike, cells = _recall(memory)
         if (look := observation.ground) is None:
@@ -116,7 +120,7 @@ class PersistenceChart(Chart):
         cells = cells.after(look)
         patches = sorted(_patches(cells), reverse=True)[:MOST_PATCHES]
         signals = [
-            Signal(self.name, strength > self.limit, onset, place, region)
+            Signal(self.name, strength > self.limit, onset, place, region, strength)
             for strength, place, onset in patches
             for region in _regions_at(place, observation) or [None]
         ]

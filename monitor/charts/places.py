@@ -10,7 +10,6 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from monitor.charts.arithmetic import cusum, cusum_limit, ewma
 from monitor.charts.chart import (
@@ -35,8 +34,6 @@ LARGEST_STEP = 0.36
 # The log likelihood ratio at which a watched shift has ended.
 ENDED = 9.0
 LEVEL_SMOOTHING = 0.1
-# A cell this many deviations out in one frame counts towards a change's extent.
-STANDS_OUT = 4.0
 # The change point is when the sum last stood below the first of these shares of the limit. The
 # other two bound its interval.
 ONSET_MARKS = (0.15, 0.0, 0.4)
@@ -51,13 +48,13 @@ class Watch(NamedTuple):
 
 
 class PlacesChart(Chart):
-    weight = 0.2
+    weight = 0.15
 
     name: Literal["places"] = "places"
     shape: tuple[int, int, int]
     allowance: float
+    largest_shift: float  # That one frame counts with.
     centres: bytes  # float32, by cell.
-    deviations: bytes  # Likewise, of one frame.
     gains: bytes  # float32, by window: one over the long-run deviation, or 0 if there is none.
 
     @classmethod
@@ -84,13 +81,14 @@ class PlacesChart(Chart):
         # A short baseline leaves the centres so unsure that the allowance must cover their error.
         allowance = max(ALLOWANCE, 8 / len(cells) ** 0.5)
         limit = max(cusum_limit(allowance, rate / (2 * len(windows)), len(cells)), 4 * allowance)
+        step = min(LARGEST_STEP, 1 / (2 * calibration.settings.min_frames - 1))
         return [
             cls(
                 limit=limit,
                 shape=cells.shape[1:],
                 allowance=allowance,
+                largest_shift=allowance + step * limit,
                 centres=centres.tobytes(),
-                deviations=known.std(axis=0).astype("<f4").filled(np.nan).tobytes(),
                 gains=gains.tobytes(),
             )
         ]
@@ -108,7 +106,7 @@ class PlacesChart(Chart):
         cells = np.ascontiguousarray(observation.places, np.float32)
         shifts = window_sums(cells, self._grid(self.centres), windows)
         shifts *= np.frombuffer(self.gains, "<f4")
-        highest = _accumulate(sums, ages, shifts, self.allowance, self.limit)
+        highest = _accumulate(sums, ages, shifts, self.allowance, self.largest_shift, self.limit)
 
         stored = np.frombuffer(memory, "<f4", offset=WINDOW_BYTES * count).reshape(-1, 3).tolist()
         watches = [self._follow(Watch(*fields), shifts) for fields in stored]
@@ -131,28 +129,17 @@ class PlacesChart(Chart):
         value = max([highest, *(self.limit + ENDED - watch.doubt for watch in watches)])
         return Update(memory, Statistic(value, self.limit), signals)
 
-    def extents(self, observation: Observation) -> list[Place]:
-        if observation.places is None or observation.places.shape != self.shape:
-            return []
-        distances = abs(observation.places - self._grid(self.centres))
-        standing_out = (distances > STANDS_OUT * self._grid(self.deviations)).any(axis=0)
-        rows, columns = standing_out.shape
-        return [
-            Place(
-                across.start / columns, down.start / rows, across.stop / columns, down.stop / rows
-            )
-            for down, across in ndimage.find_objects(
-                ndimage.label(standing_out, np.ones((3, 3)))[0]
-            )
-        ]
+    def forget(self, memory: bytes, place: Place) -> bytes:
+        watches = np.frombuffer(memory, "<f4", offset=len(self.start())).reshape(-1, 3)
+        elsewhere = [self._place(int(window)).gap(place) > 0 for window in watches[:, 0]]
+        return self.start() + bytes(watches[np.array(elsewhere, bool)])
 
     def _grid(self, stored: bytes) -> Float32:
         return np.frombuffer(stored, "<f4").reshape(self.shape)
 
     def _follow(self, watch: Watch, shifts: Float32) -> Watch:
         sign, level = np.sign(watch.level), abs(watch.level)
-        ceiling = self.allowance + LARGEST_STEP * self.limit
-        shift = min(sign * float(shifts[int(watch.window)]), ceiling)
+        shift = min(sign * float(shifts[int(watch.window)]), self.largest_shift)
         doubt = max(watch.doubt + level * (level / 2 - shift), 0.0)
         level = max(ewma(level, shift, LEVEL_SMOOTHING), 1.5 * self.allowance)
         return Watch(watch.window, sign * level, doubt)
@@ -172,10 +159,14 @@ def _going_on(watches: list[Watch]) -> list[Watch]:
 
 @brief
 def _accumulate(
-    sums: Float32, ages: NDArray[np.uint8], shifts: Float32, allowance: float, limit: float
+    sums: Float32,
+    ages: NDArray[np.uint8],
+    shifts: Float32,
+    allowance: float,
+    ceiling: float,
+    limit: float,
 ) -> float:
     """Step every window's sums and the ages of their marks, in place. Returns the highest sum."""
-    ceiling = allowance + LARGEST_STEP * limit
     highest = 0.0
     upward, downward = sums[0], sums[1]
     for index in range(len(shifts)):

@@ -11,6 +11,7 @@ class ChartSettings(Settings):
     frames_per_false_alarm: int | None = Field(default=None, ge=10, le=10**9)
     # Also alert when P(ψ > ψ*) > 0.5. The published preset has no other chart, and always does.
     paper_rule: bool = False
+    min_frames: int = Field(default=1, ge=1, le=100_000)
     light_tolerance: float = Field(default=0.2, gt=0, le=1)
 
     def budget(self, preset: Preset) -> int:

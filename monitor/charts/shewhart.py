@@ -1,5 +1,6 @@
 """A Shewhart chart on `score`, for the single bad part."""
 
+import struct
 from typing import Literal, Self
 
 import numpy as np
@@ -7,35 +8,35 @@ import numpy as np
 from monitor.charts.chart import (
     Calibration,
     Chart,
+    Onset,
     Place,
     Signal,
     Statistic,
     Update,
     reading_of,
 )
-from monitor.charts.onset import estimate_onset, recall, remember
-from monitor.charts.tails import SMALLEST_SPREAD, frames_needed, upper_limit
-from monitor.observation import Observation
+from monitor.charts.onset import estimate_onset, remember
+from monitor.charts.tails import SMALLEST_SPREAD, frames_needed
+from monitor.observation import Observation, Spot
 
 # Without a Phase I, the score comes scaled for this limit.
 FIXED_LIMIT = 1.5
 # Frames without noise score far under 1, and what is below plain noise is never a change.
 LOWEST_LIMIT = 1.2
-# An episode stays open while the score is this far along from the centre to the limit.
+# A frame that passes keeps an episode open if it is this far along from the centre to the limit.
 HOLD = 0.7
-# The peak of a wide change hops about. It marks a second change only if the score leaps by this
-# factor over those of the frames just before.
-LEAP, LEAP_FRAMES = 1.3, 10
+RUN = struct.Struct("<q")  # How many frames running have shown something new over the limit.
 NOTABLE_WANDER = 1.1
 NOTABLE_SHORTFALL = 0.8  # The number of frames needed is itself an estimate.
 
 
 class ScoreChart(Chart):
-    weight = 0.7
+    weight = 0.65
 
     name: Literal["score"] = "score"
     centre: float = 1.0
     spread: float = 0.1
+    min_frames: int = 1
 
     @classmethod
     def applies(cls, calibration: Calibration) -> bool:
@@ -43,23 +44,21 @@ class ScoreChart(Chart):
 
     @classmethod
     def calibrate(cls, calibration: Calibration, rate: float) -> list[Self]:
-        wander = max(calibration.phase_one.wander, 1.0)
-        charts = [
-            cls(
-                region=region,
-                limit=max(upper_limit(scores, part) * wander, LOWEST_LIMIT),
-                centre=float(np.median(scores)),
-                spread=max(float(scores.std()), SMALLEST_SPREAD),
-            )
-            for region, scores, part in calibration.series("score", rate)
-        ]
-        return charts or [cls(limit=FIXED_LIMIT)]
+        """A region's score is never above the frame's, so the same limit adds no false alert."""
+        chart = cls(limit=FIXED_LIMIT, min_frames=calibration.settings.min_frames)
+        if len(scores := calibration.scores):
+            learned = {
+                "limit": max(calibration.alert_limit(rate), LOWEST_LIMIT),
+                "centre": float(np.median(scores)),
+                "spread": max(float(scores.std()), SMALLEST_SPREAD),
+            }
+            chart = chart.model_copy(update=learned)
+        return [chart.model_copy(update={"region": each}) for each in (None, *calibration.regions)]
 
     @classmethod
     def advice(cls, calibration: Calibration, rate: float) -> list[str]:
         frames, wander = len(calibration.judged), calibration.phase_one.wander
-        series = calibration.series("score", rate) or [(None, np.empty(0), rate)]
-        needed = max(frames_needed(scores, part) for _, scores, part in series)
+        needed = frames_needed(calibration.scores, rate)
         budget = f"one false alarm in {calibration.settings.budget(calibration.preset):,} frames"
         notes = []
         if not frames:
@@ -75,20 +74,41 @@ class ScoreChart(Chart):
         if wander > NOTABLE_WANDER:
             notes.append(
                 f"Later frames may differ more than the baseline shows, so the limits are widened "
-                f"{wander:.2f} times. A baseline that covers a longer time would tighten them."
+                f"{wander:.2f} times or more. A baseline over a longer time would tighten them."
             )
         return notes
+
+    def start(self) -> bytes:
+        return RUN.pack(0)
 
     def step(self, memory: bytes, observation: Observation) -> Update:
         reading = reading_of(observation, self.region)
         if reading is None:
             return Update(memory, None)
-        memory = remember(memory, reading.score)
-        statistic = Statistic(reading.score, self.limit)
-        if reading.score <= self.centre + HOLD * (self.limit - self.centre):
-            return Update(memory, statistic)
-        onset = estimate_onset(memory, self.centre, self.spread)
-        firing = reading.score > self.limit
-        distinct = bool(reading.score > LEAP * recall(memory)[1 : LEAP_FRAMES + 1].max(initial=0))
-        signal = Signal(self.name, firing, onset, Place.around(reading.peak), self.region, distinct)
-        return Update(memory, statistic, [signal])
+        spots = [
+            spot
+            for spot in observation.spots
+            if (self.region in spot.regions if self.region else not spot.regions)
+        ]
+        if not observation.spots and reading.score > self.centre + HOLD * (
+            self.limit - self.centre
+        ):
+            spots = [Spot(Place.around(reading.peak), reading.score)]
+        news = [spot.score for spot in spots if not spot.known]
+        run = RUN.unpack_from(memory)[0] + 1 if max(news, default=0) > self.limit else 0
+        # Only what is new is remembered, so that a second change is dated from its own start.
+        usual = self.centre if spots else reading.score
+        history = remember(memory[RUN.size :], max(news, default=usual))
+        onset = estimate_onset(history, self.centre, self.spread) if news else Onset()
+        signals = [
+            Signal(
+                self.name,
+                spot.score > self.limit and run >= self.min_frames,
+                onset,
+                Place(*spot.box),
+                self.region,
+                spot.score,
+            )
+            for spot in spots
+        ]
+        return Update(RUN.pack(run) + history, Statistic(reading.score, self.limit), signals)

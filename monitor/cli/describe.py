@@ -48,6 +48,7 @@ def describe_stream(summary: Summary) -> str:
             "baseline",
             f"version {stream.baseline_version}" if stream.baseline_version else "not learned yet",
         ),
+        *(("weak", weakness) for weakness in stream.weaknesses or ()),
         ("next", summary.request and f"baseline from {summary.request.origin}"),
         ("alerts", f"{sum(summary.total('alerts').values()):,}, {len(summary.open_alerts)} open"),
         *((f"alert {alert.id}", _describe_alert(alert)) for alert in summary.open_alerts),

@@ -13,10 +13,11 @@ from pydantic import AfterValidator, Field, SecretStr, field_validator, model_va
 from monitor.charts import ChartSettings
 from monitor.images import ReadSettings
 from monitor.logs import printable
-from monitor.settings import GROUND_PRESETS, AnalysisSettings, Box, Settings
+from monitor.settings import GROUND_PRESETS, STREAMS_OWN, AnalysisSettings, Box, Settings
 
 MOST_STREAMS = 1000
 MOST_BASELINE_FRAMES = 30_000
+CAMERA_FRAMES = 200
 SHORTEST_TOKEN = 16
 
 Group = TypeVar("Group", bound=Settings)
@@ -50,6 +51,7 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
     baseline: Path | None = None
     baseline_frames: int | None = Field(default=None, ge=1, le=MOST_BASELINE_FRAMES)
     adapt_every: int | None = Field(default=None, ge=1, le=10**12)
+    complete_baseline: bool = True
     order: Literal["arrival", "acquisition"] | None = None
 
     events: bool = True
@@ -75,9 +77,11 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
         return self
 
     @model_validator(mode="after")
-    def _features_suit_the_preset(self) -> Self:
+    def _suits_the_preset(self) -> Self:
         if problem := self.conflict():
             raise ValueError(problem)
+        if self.min_frames > 1 and self.preset != "camera":
+            raise ValueError(f"min_frames goes with the camera preset, not {self.preset}")
         return self
 
     @property
@@ -90,7 +94,9 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
 
     @property
     def baseline_length(self) -> int:
-        return self.baseline_frames or {"camera": 200, "published": 1}.get(self.preset, 30)
+        return self.baseline_frames or {"camera": CAMERA_FRAMES, "published": 1}.get(
+            self.preset, 30
+        )
 
     @property
     def frame_timeout(self) -> float:
@@ -110,7 +116,8 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
     def learned_with(self) -> dict[str, dict[str, Any]]:
         """The settings that a baseline depends on."""
         reading, analysis = self.stored(ReadSettings), self.stored(AnalysisSettings)
-        del reading["time_pattern"], analysis["frames_per_false_reject"]  # They change no fit.
+        del reading["time_pattern"]
+        analysis = {name: value for name, value in analysis.items() if name not in STREAMS_OWN}
         return {"reading": reading, "analysis": analysis}
 
 

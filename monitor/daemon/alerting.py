@@ -12,7 +12,7 @@ from monitor.charts import Episode, Place
 from monitor.charts.episodes import NEARBY
 from monitor.charts.persistence import Plot
 from monitor.store import alerts
-from monitor.store.evidence import add_evidence
+from monitor.store.evidence import add_evidence, replace_evidence
 from monitor.store.frames import Order, frames_by_number, order_of
 from monitor.store.tables import Record
 
@@ -26,6 +26,7 @@ class AlertChange:
     episode: Episode
     cleared_by: int | None = None  # A frame's number; None while the episode is open.
     is_new: bool = False
+    shown_by: int | None = None  # The number of a frame in which it has grown.
     alert_id: int | None = None  # The alert that already told of it, under another key.
     displaces: list[int] = field(default_factory=list)  # Alerts that had its key before.
     evidence: dict[str, bytes] = field(default_factory=dict)
@@ -34,6 +35,9 @@ class AlertChange:
 def store_change(connection: Connection, change: AlertChange, provenance: dict[str, Any]) -> None:
     """`provenance` holds stream_id, baseline_version and settings_id."""
     episode, stream_id = change.episode, provenance["stream_id"]
+    if change.shown_by:
+        _show_anew(connection, stream_id, change, change.shown_by)
+        return
     alert_id = _raise(connection, change, provenance) if change.is_new else change.alert_id
     if change.alert_id:
         alerts.change_alert(connection, change.alert_id, episode=episode.key)
@@ -104,6 +108,19 @@ def _distance(episode: Episode, alert: Record) -> float:
     return min(box.gap(place) for place in places)
 
 
+def _stored(place: Place | None) -> dict[str, float] | None:
+    return {side: float(at) for side, at in place._asdict().items()} if place else None
+
+
+def _show_anew(connection: Connection, stream_id: int, change: AlertChange, number: int) -> None:
+    path = frames_by_number(connection, stream_id, [number])[number].path
+    shown = {"shown_number": number, "shown": path, "place": _stored(change.episode.place)}
+    for alert in alerts.open_alerts(connection, stream_id):
+        if alert.episode == change.episode.key:
+            alerts.change_alert(connection, alert.id, **shown)
+            replace_evidence(connection, alert, change.evidence)
+
+
 def _raise(connection: Connection, change: AlertChange, provenance: dict[str, Any]) -> int:
     episode = change.episode
     named = {
@@ -114,7 +131,6 @@ def _raise(connection: Connection, change: AlertChange, provenance: dict[str, An
     }
     frames = frames_by_number(connection, provenance["stream_id"], set(named.values()))
     first = frames.get(episode.change_point)
-    place = episode.place and {side: float(at) for side, at in episode.place._asdict().items()}
     alert_id = alerts.add_alert(
         connection,
         **provenance,
@@ -122,11 +138,11 @@ def _raise(connection: Connection, change: AlertChange, provenance: dict[str, An
         kind=episode.kind,
         chart=episode.chart,
         region=episode.region,
-        place=place,
+        place=_stored(episode.place),
         episode=episode.key,
         frame_number=episode.frame,
         change_point_number=episode.change_point,
-        change_point_at=first and (first.acquired_at or first.recorded_at),
+        change_point_at=first and (first.acquired_at or first.modified_at or first.recorded_at),
         wants_previews=bool(change.evidence),
     )
     add_evidence(connection, provenance["stream_id"], alert_id, change.evidence)

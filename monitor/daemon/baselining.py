@@ -1,14 +1,15 @@
 """When the daemon learns a baseline, from what, and what follows from a new one."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from monitor.charts import ChartSettings
 from monitor.config import StreamConfig, parse_stream
-from monitor.daemon.alerting import clear_all_but
 from monitor.daemon.learning import (
+    FramesGoneError,
     Learner,
     Material,
     material_from_baseline,
@@ -19,13 +20,19 @@ from monitor.daemon.learning import (
 from monitor.daemon.memory import release_memory
 from monitor.daemon.services import ACTOR, Services, StoppingError
 from monitor.errors import FrameRejectedError, UserError
-from monitor.images import ReadSettings
+from monitor.images import ReadSettings, Source
+from monitor.images.source import file_state
+from monitor.judging.pixels import load_mask
 from monitor.logs import stream_log
-from monitor.store import baselines, frames, streams, tables
-from monitor.store.baselines import NewBaseline
+from monitor.store import alerts, baselines, frames, streams, tables
+from monitor.store.baselines import Acceptance, NewBaseline
+from monitor.store.blobs import mask_shelf
 from monitor.store.columns import stored_path
+from monitor.store.sources import source_to_bytes
 from monitor.store.streams import Lease
 from monitor.store.tables import BASELINE_FORMAT, Record
+from monitor.versions.accepting import end_episode
+from monitor.versions.stored import stored_mask
 
 
 def has_enough_frames(config: StreamConfig, counts: dict[str, int]) -> bool:
@@ -34,19 +41,22 @@ def has_enough_frames(config: StreamConfig, counts: dict[str, int]) -> bool:
     return good + counts.get("rejected", 0) >= length and 2 * good >= length
 
 
-def ask_for_adaptation(connection: Connection, stream_id: int, length: int, origin: str) -> None:
+def ask_for_good_frames(
+    connection: Connection, stream_id: int, length: int, origin: str, completes: bool
+) -> None:
     """Request a baseline from the next frames that are in control."""
-    (newest,) = frames.recent_frames(connection, stream_id, 1)
+    newest = next(iter(frames.recent_frames(connection, stream_id, 1)), None)
     baselines.place_request(
         connection,
         stream_id,
         actor=ACTOR,
         origin=origin,
-        first_position=newest.position,
-        first_number=newest.number + 1,
+        first_position=newest.position if newest else b"",
+        first_number=newest.number + 1 if newest else 1,
         fewest_frames=length,
         most_frames=length,
         in_control_only=True,
+        completes=completes,
     )
 
 
@@ -56,34 +66,55 @@ class Baselining:
         self._services, self._config, self._stream_id = services, config, stream_id
         self._store = services.store
         self._log = stream_log(config.name)
+        self.unrepeatable: set[int] = set()  # Versions whose frames were found to be gone.
+        self._mask_state = self._look_at_mask()
+
+    def mask_was_edited(self) -> bool:
+        return self._mask_state != self._look_at_mask()
 
     def bring_up_to_date(self, stream: Record) -> bool:
         """Store changed settings and learn what is due. Returns whether anything changed."""
-        lease = Lease(stream.id, stream.epoch, stream.revision)
+        lease, config = Lease(stream.id, stream.epoch, stream.revision), self._config
+        self._mask_state = self._look_at_mask()
+        mask = load_mask(config.ignore_mask) if config.ignore_mask else None
         with self._store.reading() as connection:
             stored = streams.get_settings(connection, stream.settings_id)
-            before = parse_stream(stored.content) if stored else self._config
+            before = parse_stream(stored.content) if stored else config
             material = self._material_due(connection, stream, before)
+            same_mask = mask == stored_mask(connection, stream.id, stream.settings_id)
         is_current = (
             stored
             and stored.software == streams.software_version()
-            and before.stored() == self._config.stored()
+            and before.stored() == config.stored()
+            and same_mask
         )
         if is_current and not material:
             return False
-        if material and before.group(ReadSettings) != self._config.group(ReadSettings):
-            material = read_anew(
-                material, before.model_copy(update={"folder": self._config.folder})
-            )
-        new, misfits = self.learn(material) if material else (None, {})
+        if material and before.group(ReadSettings) != config.group(ReadSettings):
+            material = read_anew(material, before.model_copy(update={"folder": config.folder}))
+        new, misfits = self._learn_if_no_weaker(material, before) if material else (None, {})
         with self._store.writing() as connection:
             lease.update(connection, folder=stored_path(self._config.folder))
             if not is_current:
-                self._save_settings(connection, before)
+                self._save_settings(connection, before, mask)
             if new:
                 self._activate(connection, new, ACTOR)
             if new and stream.baseline_version is None:
                 self._mark_left_out(connection, lease, new, misfits)
+        return True
+
+    def learn_uncovered(self, stream: Record) -> bool:
+        """Learn the active baseline again, under a mask that hides less. False if it cannot be."""
+        if stream.baseline_version in self.unrepeatable:
+            return False
+        with self._store.reading() as connection:
+            active = baselines.find_baseline(connection, stream, None)
+            material = material_from_baseline(connection, active)
+        if not (new := self._learn_if_no_weaker(material, self._config)[0]):
+            return False
+        with self._store.writing() as connection:
+            Lease(stream.id, stream.epoch, stream.revision).update(connection)
+            self._activate(connection, new, ACTOR)
         return True
 
     def learn(self, material: Material) -> tuple[NewBaseline, dict[str, FrameRejectedError]]:
@@ -101,26 +132,51 @@ class Baselining:
         """Activate what was learned for a request, unless that has been replaced meanwhile."""
         with self._store.writing() as connection:
             lease.update(connection)
+            stream = streams.change_stream(connection, self._stream_id)
             pending = baselines.pending_request(connection, self._stream_id)
             if pending is None or pending.id != request.id:
                 return
             if isinstance(learned, UserError):
                 self._log.error("cannot learn from %s: %s", request.origin, learned)
                 baselines.drop_request(connection, self._stream_id)
+                if request.completes:
+                    self.unrepeatable.add(stream.baseline_version)
                 detail = f"{request.origin}: {learned}"
                 streams.record_action(connection, self._stream_id, ACTOR, "fail", detail)
                 return
-            self._activate(
-                connection, replace(learned, automatic=request.actor == ACTOR), request.actor
-            )
             if request.in_control_only:
+                self._activate(connection, replace(learned, automatic=not request.completes), ACTOR)
                 return
-            streams.change_stream(connection, self._stream_id, chart_state=None)
-            (newest,) = frames.recent_frames(connection, self._stream_id, 1)
-            clear_all_but(connection, self._stream_id, (), newest)
-            if len(learned.members) < request.most_frames:
-                origin = "in-control frames, to complete an accepted normal"
-                ask_for_adaptation(connection, self._stream_id, request.most_frames, origin)
+            alert = alerts.get_alert(connection, int(request.origin.split()[-1]))
+            accepted = [Acceptance(alert.id, alert.kind)]
+            self._activate(connection, replace(learned, accepted=accepted), request.actor)
+            end_episode(connection, stream, alert)
+
+    def _look_at_mask(self) -> object:
+        with suppress(OSError):
+            return self._config.ignore_mask and file_state(self._config.ignore_mask)
+        return None
+
+    def _learn_if_no_weaker(
+        self, material: Material, before: StreamConfig
+    ) -> tuple[NewBaseline | None, dict[str, FrameRejectedError]]:
+        try:
+            return self.learn(material)
+        except FramesGoneError as error:
+            config, old = self._config, material.replaces
+            assert old
+            reading = config.learned_with()["reading"] != before.learned_with()["reading"]
+            if reading or config.preset != before.preset:
+                raise UserError(
+                    f"the changed settings need a new baseline, but {error}. Put the settings "
+                    "back, or name a folder of good frames as `baseline`"
+                ) from error
+            detail = f"version {old.version} stays as it was learned, since {error}"
+            self._log.warning("%s", detail)
+            self.unrepeatable.add(old.version)
+            with self._store.writing() as connection:
+                streams.record_action(connection, self._stream_id, ACTOR, "keep", detail)
+            return None, {}
 
     def _note(self, share: float) -> None:
         if self._services.stopping.is_set():
@@ -141,30 +197,48 @@ class Baselining:
             query = frames.in_order(stream.id).where(tables.frames.c.status == "baseline")
             material = material_from_frames("the first frames", connection.execute(query).all())
             return replace(material, checked=not changed)
-        if active and active.format < BASELINE_FORMAT:
-            return replace(material_from_baseline(connection, active), upgrades=active)
-        return material_from_baseline(connection, active) if active and changed else None
+        is_due = active and (changed or active.format < BASELINE_FORMAT)
+        return material_from_baseline(connection, active) if is_due else None
 
-    def _save_settings(self, connection: Connection, before: StreamConfig) -> None:
+    def _save_settings(
+        self, connection: Connection, before: StreamConfig, mask: Source | None
+    ) -> None:
         content, earlier = self._config.stored(), before.stored()
-        streams.save_settings(connection, self._stream_id, content)
+        settings_id = streams.get_stream(connection, self._stream_id).settings_id
+        earlier_mask = stored_mask(connection, self._stream_id, settings_id)
+        settings_id = streams.save_settings(connection, self._stream_id, content)
         changes = [f"{name} = {value}" for name, value in content.items() if value != earlier[name]]
+        if mask:
+            mask_shelf(self._stream_id).put(connection, f"{settings_id}", source_to_bytes(mask))
+        if mask and earlier_mask and mask.digest != earlier_mask.digest:
+            changes.append("the file of ignore_mask was edited")
         if changes:
             self._log.info("settings changed: %s", ", ".join(changes))
             streams.record_action(
                 connection, self._stream_id, ACTOR, "configure", ", ".join(changes)
             )
         reordered = before.by_acquisition != self._config.by_acquisition
-        if reordered or before.group(ChartSettings) != self._config.group(ChartSettings):
+        if (
+            reordered
+            or before.regions != self._config.regions
+            or before.group(ChartSettings) != self._config.group(ChartSettings)
+        ):
             streams.change_stream(connection, self._stream_id, limits=None)
 
     def _activate(self, connection: Connection, new: NewBaseline, actor: str) -> None:
-        """The new version keeps the name of the one that it replaces."""
-        stream = streams.get_stream(connection, self._stream_id)
+        """The new version keeps the name of the one that it replaces.
+
+        Where that holds an acceptance, one rollback still undoes it.
+        """
+        stream, replacing = streams.get_stream(connection, self._stream_id), None
         if stream.baseline_version is not None:
-            new = replace(new, name=baselines.find_baseline(connection, stream, None).name)
+            old = baselines.find_baseline(connection, stream, None)
+            new = replace(new, name=old.name)
+            if old.accepted and actor == ACTOR and (new.accepted or new.automatic):
+                absorbed = [Acceptance(*each[:2]) for each in old.accepted]
+                new, replacing = replace(new, accepted=new.accepted or absorbed), old
         version = baselines.save_baseline(connection, self._stream_id, new, actor)
-        baselines.switch_baseline(connection, self._stream_id, version, actor)
+        baselines.switch_baseline(connection, self._stream_id, version, actor, replacing=replacing)
 
     def _mark_left_out(
         self,

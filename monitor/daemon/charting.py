@@ -35,17 +35,23 @@ def chart_columns(step: Step) -> dict[str, Any]:
 class Charting:
     """For a stream in order of arrival, where each frame is the newest."""
 
-    def __init__(self, limits: Limits, state: ChartState, witness: Witness) -> None:
+    def __init__(
+        self, limits: Limits, state: ChartState, witness: Witness, acknowledged: set[str]
+    ) -> None:
         self.limits, self.state, self.witness = limits, state, witness
+        self._acknowledged = acknowledged  # The keys of such episodes.
         self.changes: list[AlertChange] = []
 
     def chart(self, order: Order, source: Source, analysis: Analysis) -> Step:
         self.witness.remember(source)
-        step = advance(self.state, self.limits, analysis.observation, order[1])
+        step = advance(self.state, self.limits, analysis.observation, order[1], self._acknowledged)
         self.state = step.state
-        evidence = self.witness.gather(source, analysis) if step.raised else {}
+        evidence = self.witness.gather(source, analysis) if step.raised or step.grown else {}
         self.changes += [AlertChange(each, cleared_by=order[1]) for each in step.cleared]
         self.changes += [AlertChange(each, is_new=True, evidence=evidence) for each in step.raised]
+        self.changes += [
+            AlertChange(each, shown_by=order[1], evidence=evidence) for each in step.grown
+        ]
         return step
 
     def write(self, connection: Connection, provenance: dict[str, Any]) -> None:
@@ -62,9 +68,15 @@ class ChartingByAcquisition(Charting):
     """
 
     def __init__(
-        self, limits: Limits, state: ChartState, witness: Witness, store: Store, stream_id: int
+        self,
+        limits: Limits,
+        state: ChartState,
+        witness: Witness,
+        acknowledged: set[str],
+        store: Store,
+        stream_id: int,
     ) -> None:
-        super().__init__(limits, state, witness)
+        super().__init__(limits, state, witness, acknowledged)
         self._store, self._stream_id = store, stream_id
         self._steps: list[tuple[int, Observation, Step]] = []
 
@@ -107,7 +119,7 @@ class ChartingByAcquisition(Charting):
 
     def _replay(self, scenes: list[tuple[int, Observation]]) -> None:
         for number, observation in scenes:
-            step = advance(self.state, self.limits, observation, number)
+            step = advance(self.state, self.limits, observation, number, self._acknowledged)
             self.state = step.state
             self._steps.append((number, observation, step))
             self.changes += [AlertChange(each, cleared_by=number) for each in step.cleared]

@@ -16,6 +16,7 @@ from monitor.daemon.services import Services
 from monitor.daemon.stream import Stream
 from monitor.daemon.workers import Remote, Workers
 from monitor.errors import UserError
+from monitor.logs import printable
 from monitor.metrics import Health, StreamCollector, stage_histogram
 from monitor.store import streams as stored
 from monitor.store.columns import disk_path, stored_path
@@ -34,13 +35,14 @@ log = logging.getLogger(__name__)
 class Daemon:
     """Entering it starts everything, `wait` keeps it going, and leaving it stops it cleanly.
 
-    With `once` it works through the files that are there, and serves no HTTP.
+    With `once` it works through the files that are there, and serves no HTTP. `file` is where
+    the configuration came from, for the commands that the pages suggest.
     """
 
     port: int | None = None  # The one in use, once the server is up.
 
-    def __init__(self, config: Config, *, once: bool = False) -> None:
-        self.config, self.once = config, once
+    def __init__(self, config: Config, *, once: bool = False, file: Path | None = None) -> None:
+        self.config, self.once, self._file = config, once, file
         self.store = Store(database_url(config.state, config.database_url))
         self.registry = CollectorRegistry()
         self._streams: list[Stream] = []
@@ -164,8 +166,16 @@ class Daemon:
 
         config = self.config
         token = config.token.get_secret_value() if config.token else None
+        flag, path = ("--config", self._file) if self._file else ("--state", config.state)
+        where = flag, printable(str(path.absolute()))
         context = WebContext(
-            self.store, self.registry, self.not_ready, config.host, token or None, config.public_url
+            self.store,
+            self.registry,
+            self.not_ready,
+            config.host,
+            token or None,
+            config.public_url,
+            where,
         )
         self.port = exits.enter_context(serving(create_app(context), config.host, config.port))
         publish_address(context, self.port)

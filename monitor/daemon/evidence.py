@@ -8,8 +8,8 @@ from dataclasses import asdict
 from typing import Any
 
 from monitor.analysis import Analysis
-from monitor.daemon.pictures import LARGE, SMALL, change_png, jpeg
 from monitor.images import Source, decode
+from monitor.images.pictures import LARGE, SMALL, change_png, jpeg
 from monitor.pipeline import Baseline, analyse
 from monitor.store import alerts, evidence
 from monitor.store.columns import finite

@@ -8,12 +8,12 @@ from typing import Any, Literal
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from monitor.daemon.learning import describe
 from monitor.errors import UserError
 from monitor.images.writing import replacing
 from monitor.pipeline import Baseline
 from monitor.store.baselines import Member, NewBaseline, baseline_members, baseline_model
 from monitor.store.tables import Record
+from monitor.versions.stored import describe
 
 MANIFEST, MODEL = "manifest.json", "model.npz"
 

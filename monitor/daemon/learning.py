@@ -6,31 +6,42 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy import Connection
 
 from monitor.config import StreamConfig
 from monitor.config.models import MOST_BASELINE_FRAMES
-from monitor.daemon.pictures import LARGE, jpeg
 from monitor.errors import FrameRejectedError, UserError
 from monitor.images import Image, ReadSettings, Source, decode, list_frames, load
 from monitor.ingest.folder import position
 from monitor.logs import stream_log
 from monitor.pipeline import Baseline, analyse, learn
 from monitor.settings import AnalysisSettings
-from monitor.store.baselines import Member, NewBaseline, baseline_members, baseline_model
+from monitor.store.baselines import (
+    Member,
+    NewBaseline,
+    acceptances,
+    baseline_members,
+    baseline_model,
+)
 from monitor.store.columns import disk_path, stored_path
 from monitor.store.database import Store
 from monitor.store.frames import frame_range
 from monitor.store.sources import PastFrames
-from monitor.store.tables import Record
+from monitor.store.tables import BASELINE_FORMAT, Record
+from monitor.versions.accepting import with_acceptance
+from monitor.versions.stored import describe
 from srpm.lazy import Mapped
 
 # A frame's stored path, and its digest if it has been recorded.
 Candidate = tuple[str, str | None]
-# A baseline of an earlier format is learned again if this share of its frames is still there.
-UPGRADE_SHARE = 0.8
+# A baseline is learned again only if this share of its frames is still there. One of an earlier
+# format is otherwise converted, which costs more than a few frames do.
+RELEARNING_SHARE, UPGRADE_SHARE = 0.95, 0.8
+
+
+class FramesGoneError(UserError):
+    """A baseline learned from what is left would be weaker than the one that it replaces."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +52,7 @@ class Material:
     candidates: Sequence[Candidate]
     folder: Path | None = None  # Where the paths start, if not in the stream's own folder.
     checked: bool = False  # The daemon has decoded them all before.
-    upgrades: Record | None = None  # The baseline of an earlier format that they are of.
+    replaces: Record | None = None  # The baseline that they are of, and whose acceptances hold.
 
 
 def material_from_folder(folder: Path, config: StreamConfig) -> Material:
@@ -62,7 +73,16 @@ def material_from_baseline(connection: Connection, baseline: Record) -> Material
         f"the frames of version {baseline.version}",
         [(member.path, member.digest) for member in members],
         Path(disk_path(baseline.folder)) if baseline.folder else None,
+        replaces=baseline,
     )
+
+
+def completed(own: Material, more: Material) -> Material:
+    """A baseline's frames, and then more from the stream's folder."""
+    start = own.folder or Path()
+    found = [(stored_path(start / disk_path(path)), digest) for path, digest in own.candidates]
+    origin = f"{own.origin} and {len(more.candidates)} that passed"
+    return Material(origin, [*found, *more.candidates], checked=True, replaces=own.replaces)
 
 
 def read_anew(material: Material, before: StreamConfig) -> Material:
@@ -115,8 +135,17 @@ class Learner:
         folder, reading = material.folder or self.config.folder, self.config.group(ReadSettings)
         past = PastFrames(self.store, self.stream_id, folder, reading)
         members = self._usable(past, material)
-        if material.upgrades and len(members) < UPGRADE_SHARE * len(material.candidates):
-            return self._converted(material.upgrades)
+        accepted = acceptances(old) if (old := material.replaces) else []
+        own = replace(past, folder=self.config.folder)
+        shown = [[own.source(*frame) for frame in each.frames] for each in accepted]
+        missing, total = len(material.candidates) - len(members), max(len(material.candidates), 1)
+        if old and old.format < BASELINE_FORMAT:
+            if 1 - missing / total < UPGRADE_SHARE:
+                return self._converted(old)
+        elif old and 1 - missing / total < RELEARNING_SHARE:
+            raise FramesGoneError(f"{missing} of {material.origin} are gone")
+        if any(sources and not sources[0] for sources in shown):
+            raise FramesGoneError("the frames of an accepted alert are gone")
         if not members:
             raise UserError(f"none of {material.origin} can be read")
         log = stream_log(self.config.name)
@@ -131,8 +160,12 @@ class Learner:
                 analyse(baseline, images[index])
             except FrameRejectedError as error:
                 self.misfits[members[index].digest] = error
+        for acceptance, sources in zip(accepted, shown, strict=True):
+            if there := [source for source in sources if source]:
+                baseline = with_acceptance(baseline, acceptance, there, self.config)
         return describe(
             baseline,
+            accepted=accepted,
             members=members,
             settings=self.config.learned_with(),
             origin=material.origin,
@@ -153,6 +186,8 @@ class Learner:
         return describe(Baseline.from_bytes(model), members=members, origin=origin, **described)
 
     def _usable(self, past: PastFrames, material: Material) -> list[Member]:
+        log = stream_log(self.config.name)
+
         def check(candidate: Candidate) -> tuple[bytes, Member] | None:
             self.progress(0.0)
             path, digest = candidate
@@ -160,7 +195,8 @@ class Learner:
             with suppress(FrameRejectedError):
                 if source:
                     return self._place(path, source, past, material), Member(path, source.digest)
-            stream_log(self.config.name).warning("cannot learn from %s: gone or unreadable", path)
+            if not material.replaces:
+                log.warning("cannot learn from %s: gone or unreadable", path)
             return None
 
         with ThreadPoolExecutor(self.threads) as pool:
@@ -174,11 +210,3 @@ class Learner:
         acquired = decode(source, past.reading).acquired
         by_time = self.config.by_acquisition or self.config.time_pattern
         return position(path, acquired) if by_time and material.folder else b""
-
-
-def describe(baseline: Baseline, **provenance: Any) -> NewBaseline:
-    """A baseline in the form that is stored."""
-    clusters = [dict(vars(row)) for row in baseline.cluster_rows()]
-    for cluster in clusters:
-        cluster["cluster"] = cluster.pop("index")
-    return NewBaseline(baseline.to_bytes(), jpeg(baseline.picture, LARGE), clusters, **provenance)

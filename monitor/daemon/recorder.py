@@ -107,6 +107,7 @@ class Recorder:
             "path": stored_path(arrival.name),
             "digest": source.digest if source else None,
             "acquired_at": acquired,
+            "modified_at": arrival.modified and min(arrival.modified, now()),
             "recorded_at": now(),
             "status": "baseline",
         }
@@ -119,7 +120,7 @@ class Recorder:
             if self._charting and (analysis := outcome.analysis):
                 step = self._charting.chart((row["position"], row["number"]), source, analysis)
                 row |= result_columns(analysis) | chart_columns(step)
-                row["verdict"] = verdict_of(self._charting.limits, analysis)
+                row["verdict"] = verdict_of(self._charting.limits, analysis, step)
                 row["light"] = analysis.observation.light if analysis.observation.whole else None
             if self._is_baseline_material(row) and arrival.size <= LARGEST_COPY:
                 self._copies[source.digest] = source_to_bytes(source)

@@ -14,9 +14,11 @@ from monitor.daemon.jobs import Outcome, perform
 from monitor.daemon.learning import Learner, material_from_baseline
 from monitor.errors import FrameRejectedError, UserError
 from monitor.images import ReadSettings, decode
+from monitor.judging.masking import for_stream
 from monitor.logs import printable
 from monitor.pipeline import Baseline
 from monitor.report import PLACEMENTS, Report, baseline_report
+from monitor.settings import STREAMS_OWN, AnalysisSettings
 from monitor.store import evidence
 from monitor.store.baselines import baseline_model, find_baseline
 from monitor.store.columns import finite
@@ -25,6 +27,7 @@ from monitor.store.frames import recent_frames
 from monitor.store.sources import PastFrames, source_from_bytes
 from monitor.store.streams import get_settings
 from monitor.store.tables import Record
+from monitor.versions.stored import stored_mask
 
 FRAMES_A_THREAD = 8
 RECENT_FRAMES = 1000
@@ -46,9 +49,13 @@ class Replay:
         with store.reading() as connection:
             self._stored = find_baseline(connection, stream, which_baseline)
             settings = get_settings(connection, settings_id)
+            mask = stored_mask(connection, stream.id, settings_id)
+        self._mask = None if "ignore_mask" in changes else mask
         assert settings
-        learned_with = self._stored.settings
-        as_run = settings.content | learned_with["reading"] | learned_with["analysis"]
+        learned_with = self._stored.settings["reading"] | self._stored.settings["analysis"]
+        as_run = settings.content | {
+            name: value for name, value in learned_with.items() if name not in STREAMS_OWN
+        }
         self._as_run, self.config = parse_stream(as_run), parse_stream(as_run | dict(changes))
         reading = self.config.group(ReadSettings)
         self._past = PastFrames(store, stream.id, self.config.folder, reading)
@@ -63,10 +70,11 @@ class Replay:
                 material = material_from_baseline(connection, self._stored)
             learner = Learner(self._store, self._stream.id, self.config, self._threads, progress)
             model = learner.learn(material).model
-        return Baseline.from_bytes(model).rejecting(self.config.frames_per_false_reject)
+        settings = self.config.group(AnalysisSettings)
+        return for_stream(Baseline.from_bytes(model), settings, self._mask)[0]
 
     def alert(self, baseline: Baseline, alert: Record) -> dict[str, Any]:
-        """The raising frame's numbers, from its stored bytes, beside those that were stored."""
+        """The shown frame's numbers, from its stored bytes, beside those that were stored."""
         with self._store.reading() as connection:
             original = evidence.get_evidence(connection, alert, evidence.SOURCE)
             stored = evidence.get_result(connection, alert)
@@ -82,7 +90,7 @@ class Replay:
         kept = {name: stored[name] for name in NUMBERS if name in stored}
         return {
             "alert": alert.id,
-            "path": alert.frame,
+            "path": alert.shown or alert.frame,
             "baseline_version": self._stored.version,
             **result,
             "verdict": verdict,
@@ -101,7 +109,7 @@ class Replay:
                 step = advance(state, limits, outcome.analysis.observation, frame.number)
                 state = step.state
                 row |= result_columns(outcome.analysis) | chart_columns(step)
-                row["verdict"] = verdict_of(limits, outcome.analysis)
+                row["verdict"] = verdict_of(limits, outcome.analysis, step)
                 row["raised"] = [episode.kind for episode in step.raised]
             else:
                 row |= {"status": "rejected", "verdict": "unknown", "reason": str(outcome.error)}
@@ -133,7 +141,10 @@ class Replay:
         return baseline_report(baseline, self._limits(baseline), frames, names)
 
     def _limits(self, baseline: Baseline) -> Limits:
-        return set_limits(baseline.phase_one, self.config.group(ChartSettings), self.config.preset)
+        config = self.config
+        return set_limits(
+            baseline.phase_one, config.group(ChartSettings), config.preset, config.regions
+        )
 
     def _outcomes(
         self, baseline: Baseline, frames: Iterator[Record]

@@ -13,11 +13,13 @@ from monitor.daemon.evidence import Witness
 from monitor.daemon.recorder import Recorder
 from monitor.daemon.relearning import Relearning
 from monitor.daemon.services import Services
-from monitor.daemon.upkeep import Retention, Silence
+from monitor.daemon.silence import Silence
+from monitor.daemon.upkeep import Retention
 from monitor.errors import UserError
 from monitor.ingest.watcher import Watcher
 from monitor.logs import stream_log
 from monitor.pipeline import Baseline
+from monitor.store.alerts import open_alerts
 from monitor.store.checkpoints import restart_checkpoints
 from monitor.store.sources import PastFrames
 from monitor.store.streams import Lease, LeaseEndedError
@@ -37,6 +39,7 @@ class Session:
         baselining: Baselining,
         stream: Record,
         baseline: Baseline | None,
+        silence: Silence,
         wake: threading.Event,
     ) -> None:
         self._services, self._watcher, self._wake = services, watcher, wake
@@ -45,9 +48,9 @@ class Session:
         self._charting = self._open_charts(stream, baseline) if baseline else None
         self._recorder = recorder = Recorder(store, config, stream, self._charting)
         self._conveyor = Conveyor(services, watcher.inbox, recorder, baseline, wake.set)
-        self._relearning = Relearning(store, folder, baselining, recorder, stream.activated_after)
+        self._relearning = Relearning(store, folder, baselining, recorder, stream, baseline)
         self._retention = Retention(store, folder, recorder)
-        self._silence = Silence(store, folder, recorder)
+        self._silence, self._baselining = silence, baselining
 
     def run(self, on_progress: Callable[[], None]) -> bool:
         """True when the daemon's work is over; False when the first baseline can be learned."""
@@ -69,7 +72,7 @@ class Session:
                 self._config, recorder.totals["frames"]
             )
             is_over = services.stopping.is_set() or self._is_drained()
-            chores_due = time.monotonic() >= next_chores
+            chores_due = time.monotonic() >= next_chores or self._relearning.may_be_due
             is_idle = conveyor.is_empty and not delivered
             must_commit = is_full or is_over or chores_due or is_idle
             if recorder.is_due or (recorder.arrivals and must_commit):
@@ -101,7 +104,8 @@ class Session:
             self._charting.witness.add_previews()
 
     def _do_chores(self, last_time: bool) -> None:
-        if not self._services.locks.holds(self._recorder.lease.stream_id):
+        is_mine = self._services.locks.holds(self._recorder.lease.stream_id)
+        if not is_mine or self._baselining.mask_was_edited():
             raise LeaseEndedError
         if self._services.once and (problem := folder_problem(self._config.folder)):
             raise UserError(problem)
@@ -109,7 +113,7 @@ class Session:
         if self._charting:
             self._retention.poll(force=last_time)
         if not self._services.once:
-            self._silence.poll()
+            self._silence.poll(self._recorder)
 
     def _open_charts(self, stream: Record, baseline: Baseline) -> Charting:
         store, folder, config = self._services.store, self._watcher.folder, self._config
@@ -119,7 +123,9 @@ class Session:
             limits = Limits.from_bytes(stream.limits)
         else:
             settings = config.group(ChartSettings)
-            limits = set_limits(baseline.phase_one, settings, baseline.settings.preset)
+            limits = set_limits(
+                baseline.phase_one, settings, baseline.settings.preset, config.regions
+            )
             state = carry_over(state, limits) if state else start(limits)
             with store.writing() as connection:
                 lease.update(connection, limits=limits.to_bytes(), chart_state=state.to_bytes())
@@ -128,6 +134,9 @@ class Session:
                 stream_log(config.name).warning("%s", note)
         past = PastFrames(store, stream.id, folder.root, folder.reading)
         witness = Witness(past, baseline, lease, config.keep_evidence_megabytes << 20)
+        with store.reading() as connection:
+            opened = open_alerts(connection, stream.id)
+        seen = {alert.episode for alert in opened if alert.acknowledged_at}
         if config.by_acquisition:
-            return ChartingByAcquisition(limits, state, witness, store, stream.id)
-        return Charting(limits, state, witness)
+            return ChartingByAcquisition(limits, state, witness, seen, store, stream.id)
+        return Charting(limits, state, witness, seen)

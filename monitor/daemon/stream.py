@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from monitor.config import StreamConfig
 from monitor.daemon.baselining import Baselining
@@ -9,23 +10,34 @@ from monitor.daemon.memory import release_memory
 from monitor.daemon.reconciling import reconcile
 from monitor.daemon.services import Services, StoppingError
 from monitor.daemon.session import Session
+from monitor.daemon.silence import Silence
 from monitor.errors import UserError
 from monitor.ingest.folder import Folder
 from monitor.ingest.inbox import Inbox
 from monitor.ingest.watcher import Watcher
+from monitor.judging.masking import for_stream
 from monitor.logs import stream_log
 from monitor.metrics import Health
-from monitor.pipeline import Baseline, warm_up
+from monitor.pipeline import Baseline
+from monitor.settings import AnalysisSettings
 from monitor.store.baselines import baseline_model
 from monitor.store.columns import stored_path
 from monitor.store.database import StoreError
 from monitor.store.frames import recorded_files
-from monitor.store.streams import LeaseEndedError, claim, get_stream
+from monitor.store.streams import Lease, LeaseEndedError, claim, get_stream
 from monitor.store.tables import Record
+from monitor.versions.stored import stored_mask
+from monitor.versions.weaknesses import weaknesses
 
 RETRY_SECONDS = 1.0
 # After a failure that waiting will hardly mend, unless a baseline is activated first.
 SLOW_RETRY_SECONDS = 60
+
+
+class _Loaded(NamedTuple):
+    key: tuple[int, int]  # The baseline's version and the settings' id.
+    baseline: Baseline
+    weaknesses: list[str]
 
 
 class Stream:
@@ -38,7 +50,8 @@ class Stream:
         self._log = stream_log(config.name)
         self._baselining = Baselining(services, config, stream_id)
         self._watcher: Watcher | None = None
-        self._loaded: tuple[int, Baseline] | None = None
+        self._silence = Silence(services.store, config)
+        self._loaded: _Loaded | None = None
         self._trouble: Exception | None = None
 
     def health(self) -> Health:
@@ -86,8 +99,14 @@ class Stream:
         watcher = self._watch(stream.epoch)
         if self._baselining.bring_up_to_date(stream):
             return False
-        baseline = self._baseline(stream)
-        session = Session(services, watcher, self._baselining, stream, baseline, self.wake)
+        if stream.baseline_version is None:
+            self._log.info("the first %d files are the baseline", self.config.baseline_length)
+        elif not self._load(stream):
+            return False
+        baseline = self._loaded.baseline if self._loaded else None
+        session = Session(
+            services, watcher, self._baselining, stream, baseline, self._silence, self.wake
+        )
         return session.run(self._recover)
 
     def _stand_by(self) -> None:
@@ -96,6 +115,7 @@ class Stream:
         if self._watcher:
             self._watcher.stop()
         self.epoch = self._watcher = self._loaded = self._trouble = None
+        self._silence = Silence(self._services.store, self.config)
 
     def _watch(self, epoch: int) -> Watcher:
         """The inbox is kept from session to session, unless another daemon has worked between."""
@@ -118,25 +138,30 @@ class Stream:
             files = recorded_files(connection, self.id, list(paths))
         return {paths[path]: file.signature for path, file in files.items()}
 
-    def _baseline(self, stream: Record) -> Baseline | None:
-        """Always from its stored bytes, so that a restart cannot change a number."""
-        version = stream.baseline_version
-        if version is None:
-            self._log.info("the first %d files are the baseline", self.config.baseline_length)
-            return None
-        if self._loaded is None or self._loaded[0] != version:
+    def _load(self, stream: Record) -> bool:
+        """Always from its stored bytes, so that a restart cannot change a number.
+
+        False if it has been replaced instead.
+        """
+        store, key = self._services.store, (stream.baseline_version, stream.settings_id)
+        if self._loaded is None or self._loaded.key != key:
             self._loaded = None
-            with self._services.store.reading() as connection:
-                model = baseline_model(connection, self.id, version)
-            self._loaded = (
-                version,
-                Baseline.from_bytes(model).rejecting(self.config.frames_per_false_reject),
-            )
-            del model
-            warm_up(self._loaded[1])
+            with store.reading() as connection:
+                baseline = Baseline.from_bytes(baseline_model(connection, self.id, key[0]))
+                mask = stored_mask(connection, self.id, stream.settings_id)
+            baseline, uncovered = for_stream(baseline, self.config.group(AnalysisSettings), mask)
+            if uncovered and self._baselining.learn_uncovered(stream):
+                return False
+            self._loaded = _Loaded(key, baseline, weaknesses(baseline, uncovered))
             release_memory()
-            self._log.info("scoring by baseline version %d", version)
-        return self._loaded[1]
+            self._log.info("scoring by baseline version %d", key[0])
+            for weakness in self._loaded.weaknesses:
+                self._log.warning("%s", weakness)
+        if stream.weaknesses != self._loaded.weaknesses:
+            with store.writing() as connection:
+                lease = Lease(stream.id, stream.epoch, stream.revision)
+                lease.update(connection, weaknesses=self._loaded.weaknesses)
+        return True
 
     def _report(self, error: Exception) -> None:
         is_expected = isinstance(error, UserError | OSError)
@@ -155,6 +180,8 @@ class Stream:
         revisions: set[int] = set()
         for _ in range(1 if isinstance(error, StoreError | OSError) else SLOW_RETRY_SECONDS):
             if self._services.stopping.wait(RETRY_SECONDS) or len(revisions) > 1:
+                return
+            if self._baselining.mask_was_edited():
                 return
             try:
                 with self._services.store.reading() as connection:

@@ -1,22 +1,14 @@
-"""What a stream does by the clock: retention, and noticing that it has gone silent."""
+"""Keeping what a stream stores within its bounds."""
 
 import time
-from itertools import pairwise
 
 from monitor.daemon.recorder import Recorder
 from monitor.ingest.folder import Folder
 from monitor.store import retention
 from monitor.store.columns import disk_path
 from monitor.store.database import Store
-from monitor.store.frames import recent_frames
-from monitor.store.streams import now
 
 RETENTION_SECONDS = 60
-# Unless configured, a stream is silent after this long, or after many times its longest recent gap.
-SILENT_CAMERA_SECONDS = 600.0
-SILENT_ORBIT_SECONDS = 45 * 86_400.0
-USUAL_GAPS = 10
-GAPS_MEASURED = 200
 
 
 class Retention:
@@ -55,35 +47,3 @@ class Retention:
         deleted = [path for path in old if not self._folder.look(disk_path(path))]
         # An empty folder may be a share that is not mounted.
         return deleted if deleted and any(self._folder.names([])) else []
-
-
-class Silence:
-    def __init__(self, store: Store, folder: Folder, recorder: Recorder) -> None:
-        self._store, self._config, self._recorder = store, folder.config, recorder
-        self._began = now()
-        self._reported = False
-        self._limit: tuple[int, float] = (-1, 0.0)  # For the history up to a frame's number.
-
-    def poll(self) -> None:
-        config, last = self._config, self._recorder.last_frame_at or self._began
-        usual = SILENT_ORBIT_SECONDS if config.from_orbit else SILENT_CAMERA_SECONDS
-        shortest = usual if config.silent_seconds is None else config.silent_seconds
-        quiet = (now() - last).total_seconds()
-        # Time that the daemon was away counts, but frames get their chance to come first.
-        watched = (now() - self._began).total_seconds() >= min(shortest, SILENT_CAMERA_SECONDS)
-        is_silent = watched and 0 < shortest < quiet and quiet > self._learned_limit()
-        if is_silent and not self._reported:
-            self._recorder.report_silence()
-        self._reported = is_silent
-
-    def _learned_limit(self) -> float:
-        if self._config.silent_seconds is not None or self._config.from_orbit:
-            return 0.0
-        if self._limit[0] != self._recorder.last_number:
-            with self._store.reading() as connection:
-                frames = recent_frames(connection, self._recorder.lease.stream_id, GAPS_MEASURED)
-            times = sorted(frame.recorded_at for frame in frames)
-            gaps = sorted((later - earlier).total_seconds() for earlier, later in pairwise(times))
-            # The second longest, so that one outage does not set the rule.
-            self._limit = (self._recorder.last_number, USUAL_GAPS * gaps[-2] if gaps[1:] else 0.0)
-        return self._limit[1]

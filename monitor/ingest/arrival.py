@@ -20,6 +20,7 @@ class Arrival:
     signature: int
     seen_at: float
     changed_at: float
+    modified: datetime | None = None  # Its file's time, which a move or a careful copy keeps.
     source: Source | None = None  # Its bytes, once read.
     error: FrameRejectedError | None = None  # Why it has none.
     finished: bool = False  # Its writer was done with it, so a later change is another frame.

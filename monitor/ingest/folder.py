@@ -38,6 +38,7 @@ class Sighting(NamedTuple):
     size: int
     changed: float  # On the file system's clock.
     whole: bool  # No companion is missing.
+    modified: float = 0.0
 
 
 def position(name: str, acquired: datetime | None) -> bytes:
@@ -106,7 +107,8 @@ class Folder:
             else:
                 states.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
         size, changed = sum(state[0] for state in states), max(state[2] for state in states)
-        return Sighting(name, hash(tuple(states)), size, changed / 1e9, len(states) == len(paths))
+        whole, modified = len(states) == len(paths), states[0][1] / 1e9
+        return Sighting(name, hash(tuple(states)), size, changed / 1e9, whole, modified)
 
     def load(self, name: str) -> Source:
         return load(self.root / name, self.reading)

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 from monitor.errors import FrameRejectedError
 from monitor.images import Source
@@ -158,7 +158,8 @@ class Inbox:
             wave = self._wave
         turn = (wave, position(sighting.name, acquired), next(self._serials))
         seen_at = now - min(age, self._brief)
-        self._add(Arrival(sighting.name, turn, acquired, sighting.signature, seen_at, now - age))
+        times = seen_at, now - age, _moment(sighting.modified)
+        self._add(Arrival(sighting.name, turn, acquired, sighting.signature, *times))
 
     def _add(self, arrival: Arrival, first: bool = False) -> None:
         versions = self._waiting.setdefault(arrival.name, [])
@@ -257,3 +258,8 @@ def _may_grow_into(earlier: Arrival, later: Arrival) -> bool:
     if not (earlier.finished and earlier.source and later.source):
         return True
     return later.source.data.startswith(earlier.source.data.rstrip(b"\0"))
+
+
+def _moment(seconds: float) -> datetime | None:
+    """None for a time before 2001, which an unset clock or an archive gives a file."""
+    return datetime.fromtimestamp(seconds, UTC) if 10**9 < seconds < 10**10 else None

@@ -11,16 +11,16 @@ from monitor.images import Image
 from monitor.judging.pixels import pixels_of
 from monitor.judging.summary import summarise, unknown
 from monitor.judging.vitals import measure_vitals
-from monitor.observation import Observation, PhaseOne
+from monitor.observation import Observation, PhaseOne, Reading, Vitals
 from monitor.settings import AnalysisSettings
-from srpm.arrays import Bools
+from srpm.arrays import Array, Bools, Float32
 from srpm.errors import AlignmentError
 from srpm.fitting import Fitting, HeldOut
 from srpm.lazy import Mapped, map_in_order
-from srpm.options import FRAMES_PER_FALSE_REJECT, Options
+from srpm.options import Options
 from srpm.reference import Reference
 
-FIT_SHARE = 0.8  # Of the time that learning takes. Phase I has the rest.
+FIT_SHARE = 0.95  # Of the time that learning takes. Phase I has the rest.
 
 
 def learn_camera(
@@ -36,17 +36,19 @@ def learn_camera(
     fitting = Fitting(
         pixels, settings.seed, options, ignore, threads, lambda share: progress(FIT_SHARE * share)
     )
-    # Phase I is the same whatever share of good frames is to fail.
-    usual = settings.model_copy(update={"frames_per_false_reject": FRAMES_PER_FALSE_REJECT})
+    held_out, reference = fitting.held_out, fitting.reference
 
     def observe(held: HeldOut) -> Observation:
         progress(FIT_SHARE + (1 - FIT_SHARE) * held.index / len(frames))
-        return judge_frame(held.reference, frames[held.index], usual).observation
+        values = pixels[held.index]
+        vitals = _vitals(reference, values, reference.steps.geometry.to_sites(values))
+        return Observation(Reading(0.0, held.score), vitals, places=held.places, light=held.light)
 
-    held_out, reference = list(fitting.held_out()), fitting.reference
     observations = list(map_in_order(observe, held_out, threads))
     phase_one = PhaseOne(observations, [each.fold for each in held_out], reference.good.margin)
     typical = np.stack([reference.steps.geometry.to_pixels(each) for each in fitting.typical], -1)
+    if typical.shape != first.shape:  # Demosaiced.
+        typical = np.full(first.shape, np.nan)
     shown = np.where(np.isnan(typical), first, typical.clip(first.min(), first.max()))
     # The median of parts that do not line up looks like none of them.
     picture = replace(frames[0], values=shown.astype(first.dtype))
@@ -58,12 +60,14 @@ def learn_camera(
 def judge_frame(reference: Reference, image: Image, settings: AnalysisSettings) -> Analysis:
     pixels = pixels_of(image, reference.shape)
     planes = reference.steps.geometry.to_sites(pixels)
-    vitals = measure_vitals(pixels, planes, reference.steps.ceiling)
+    vitals = _vitals(reference, pixels, planes)
     try:
-        result = reference.compare_sites(
-            planes, settings.seed, settings.sweeps, settings.frames_per_false_reject
-        )
+        result = reference.compare_sites(planes, settings.criteria())
     except AlignmentError:
         reason = "camera moved or covered: the frame cannot be aligned with the reference"
         return unknown(reason, Observation(None, vitals, fault="camera_moved"), valid_share=1.0)
     return summarise(result, settings, vitals)
+
+
+def _vitals(reference: Reference, pixels: Array, planes: Float32) -> Vitals:
+    return measure_vitals(pixels, planes, reference.steps.ceiling_of(planes))

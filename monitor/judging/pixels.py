@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from monitor.errors import FrameRejectedError, UserError
-from monitor.images import Image, read_image
+from monitor.images import Image, Source, decode, load
+from monitor.images.source import reporting_os_errors
 from monitor.settings import AnalysisSettings
 from srpm.arrays import Array, Bools
 
@@ -33,20 +34,35 @@ def pixels_of(image: Image, shape: tuple[int, ...] | None = None) -> Array:
     return np.where(image.valid[..., None], values, np.float32(np.nan))
 
 
-def ignored_pixels(settings: AnalysisSettings, size: tuple[int, ...]) -> Bools | None:
-    """The ignore mask, after checking that it and the named regions fit frames of this size."""
+def ignored_pixels(
+    settings: AnalysisSettings, size: tuple[int, ...], mask: Source | None = None
+) -> Bools | None:
+    """The ignore mask, after checking that it and the named regions fit frames of this size.
+
+    `mask` is its file, if that has been read.
+    """
     height, width = size[-2:]
     for name, (left, top, across, down) in settings.regions.items():
         if not (0 <= left < left + across <= width and 0 <= top < top + down <= height):
             raise UserError(
                 f"region {name!r} does not lie inside the frames' {width} × {height} pixels"
             )
-    return None if settings.ignore_mask is None else _read_mask(settings.ignore_mask, size)
+    if settings.ignore_mask is None:
+        return None
+    return _decode_mask(settings.ignore_mask, mask or load_mask(settings.ignore_mask), size)
 
 
-def _read_mask(path: Path, size: tuple[int, ...]) -> Bools:
+def load_mask(path: Path) -> Source:
     try:
-        mask = read_image(path)
+        with reporting_os_errors(path):
+            return load(path)
+    except FrameRejectedError as error:
+        raise UserError(f"ignore_mask {path}: {error}") from error
+
+
+def _decode_mask(path: Path, source: Source, size: tuple[int, ...]) -> Bools:
+    try:
+        mask = decode(source)
     except FrameRejectedError as error:
         raise UserError(f"ignore_mask {path}: {error}") from error
     if mask.values.shape[:-1] != size:

@@ -7,20 +7,18 @@ import numpy as np
 
 from monitor.analysis import Analysis
 from monitor.baseline import Baseline
-from monitor.errors import UserError
 from monitor.images import Image
 from monitor.judging.pixels import ignored_pixels, pixels_of
 from monitor.judging.summary import unknown
 from monitor.observation import Observation, Reading
 from monitor.settings import AnalysisSettings
+from srpm.arrays import Bools
 from srpm.mixture import NO_CLUSTER
 from srpm.published.reference import PublishedReference, fit_published
 from srpm.result import LEAST_VALID_SHARE
 
 
 def learn_published(frames: Sequence[Image], settings: AnalysisSettings) -> Baseline:
-    if settings.regions:
-        raise UserError("regions: the published preset judges the image as a whole")
     first = frames[0]
     pixels = pixels_of(first)
     if (ignored := ignored_pixels(settings, pixels.shape[:-1])) is not None:
@@ -31,11 +29,14 @@ def learn_published(frames: Sequence[Image], settings: AnalysisSettings) -> Base
 
 
 def judge_published(
-    reference: PublishedReference, image: Image, settings: AnalysisSettings
+    reference: PublishedReference, image: Image, settings: AnalysisSettings, mask: Bools | None
 ) -> Analysis:
     labels = reference.labels
     pixels = pixels_of(image, (*labels.shape, len(reference.scaling.centre)))
-    share = float(np.isfinite(pixels[labels != NO_CLUSTER, 0]).mean())
+    watched = labels != NO_CLUSTER
+    if mask is not None:
+        pixels, watched = np.where(mask[..., None], np.float32(np.nan), pixels), watched & ~mask
+    share = np.count_nonzero(np.isfinite(pixels[watched, 0])) / max(int(watched.sum()), 1)
     if share < LEAST_VALID_SHARE:
         return unknown(f"only {share:.0%} of it is valid", Observation(None), share)
     result = reference.compare(pixels, seed=settings.seed, sweeps=settings.sweeps)

@@ -10,7 +10,7 @@ import numpy as np
 from monitor.analysis import Analysis
 from monitor.baseline import Baseline
 from monitor.errors import FrameRejectedError
-from monitor.images import Grid, Image, Scene
+from monitor.images import Grid, Image, Scene, pixel_hectares
 from monitor.judging.ground_map import GroundMap, ground_cells, hectares
 from monitor.judging.pixels import ignored_pixels
 from monitor.judging.scene_reading import Pixels, on_reference, shape_of, thumbnail
@@ -85,8 +85,9 @@ def judge_scene(
     tile_map: TileMap | None = None,
 ) -> Analysis:
     scene = reference.acquisition(on_reference(image, reference.shape, grid), threads)
-    sampling = settings.seed, settings.sweeps, settings.frames_per_false_reject
-    result = reference.compare_tiles(scene, image.acquired, *sampling, tile_map, progress)
+    ground = (grid or image.grid) if settings.min_area else None
+    criteria = settings.criteria(pixel_hectares(ground) if ground else 1.0)
+    result = reference.compare_tiles(scene, image.acquired, criteria, tile_map, progress)
     analysis = summarise(result, settings, None)
     if analysis.status == "unknown":
         return analysis

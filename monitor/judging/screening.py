@@ -1,4 +1,4 @@
-"""Baseline frames that are unfit on their face: the wrong size, blank, or from a frozen camera."""
+"""Baseline frames that are unfit on their face: the wrong size, blank, or exact repeats."""
 
 import zlib
 from collections import Counter
@@ -10,8 +10,6 @@ from monitor.images import Image
 from monitor.judging.pixels import describe_shape
 from monitor.settings import GROUND_PRESETS, AnalysisSettings
 from srpm.lazy import map_in_order
-
-FROZEN_RUN = 5
 
 
 class _Face(NamedTuple):
@@ -27,14 +25,19 @@ def _face(image: Image) -> _Face:
     return _Face(values.shape, zlib.crc32(values.data), bool(blank), image.grid is not None)
 
 
-def screen(frames: Sequence[Image], settings: AnalysisSettings, threads: int) -> dict[int, str]:
-    """The reason for each frame that is to be left out."""
+class Screening(NamedTuple):
+    left_out: dict[int, str]  # With the reason for each.
+    repeats: int  # As in `PhaseOne`.
+
+
+def screen(frames: Sequence[Image], settings: AnalysisSettings, threads: int) -> Screening:
     faces = list(map_in_order(lambda index: _face(frames[index]), range(len(frames)), threads))
     if len(faces) < 2:
-        return {}
+        return Screening({}, 0)
     [(usual, _)] = Counter(face.shape for face in faces).most_common(1)
     warped = settings.preset in GROUND_PRESETS
     left_out: dict[int, str] = {}
+    runs = [0, 0]
     for face, run in groupby(range(len(faces)), faces.__getitem__):
         indices = list(run)
         if face.shape != usual and not (
@@ -43,9 +46,9 @@ def screen(frames: Sequence[Image], settings: AnalysisSettings, threads: int) ->
             reason = f"it is {describe_shape(face.shape)}; most are {describe_shape(usual)}"
         elif face.blank:
             reason = "it is blank"
-        elif len(indices) >= FROZEN_RUN:
-            reason, indices = "it repeats the frame before it: the camera was frozen", indices[1:]
         else:
-            continue
+            reason, indices = "it repeats the frame before it", indices[1:]
+            runs.append(len(indices))
         left_out |= dict.fromkeys(indices, reason)
-    return left_out
+    # One run may be a camera that froze. With a second, it is the codec.
+    return Screening(left_out, max(runs) if sorted(runs)[-2] else 0)

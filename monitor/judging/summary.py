@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from monitor.analysis import Analysis, ChangedRegion
-from monitor.observation import Observation, Reading, Vitals
+from monitor.observation import Observation, Reading, Spot, Vitals
 from monitor.settings import AnalysisSettings, Box
 from srpm import evidence
 from srpm.kernels.components import components
 from srpm.published.comparison import PSI_STAR
-from srpm.result import Result
+from srpm.result import Change, Result
 
 MOST_REGIONS = 200
 
@@ -23,7 +23,7 @@ def summarise(result: Result, settings: AnalysisSettings, vitals: Vitals | None)
     size = result.sites.geometry.shape
     if result.verdict == "unknown":
         reason = f"only {result.valid_share:.0%} of it is valid"
-        return unknown(reason, Observation(None, vitals), result.valid_share)
+        return unknown(reason, Observation(None), result.valid_share)
     readings = {
         name: _reading(result, _window(box, size)) for name, box in settings.regions.items()
     }
@@ -35,6 +35,7 @@ def summarise(result: Result, settings: AnalysisSettings, vitals: Vitals | None)
         regions={name: reading for name, reading in readings.items() if reading},
         places=result.places,
         light=result.light,
+        spots=tuple(_spot(result, change, settings, size) for change in result.changes),
     )
     low, high = result.interval
     return Analysis(
@@ -60,6 +61,24 @@ def summarise(result: Result, settings: AnalysisSettings, vitals: Vitals | None)
 def _window(box: Box, size: tuple[int, ...]) -> evidence.Box:
     (left, top, across, down), (height, width) = box, size[-2:]
     return top / height, left / width, (top + down) / height, (left + across) / width
+
+
+def _spot(
+    result: Result, change: Change, settings: AnalysisSettings, size: tuple[int, ...]
+) -> Spot:
+    """Its box is on the frame, and named regions are on the reference."""
+    top, left, bottom, right = change.box
+    windows = {name: _window(box, size) for name, box in settings.regions.items()}
+    regions = tuple(
+        name
+        for name, window in windows.items()
+        if top < window[2] and left < window[3] and bottom > window[0] and right > window[1]
+    )
+    (rows, columns), (height, width) = result.sites.geometry.grid[1:], size[-2:]
+    sides = [top * rows, bottom * rows, left * columns, right * columns]
+    x, y, across, down = _box_in_frame(result, sides, size)
+    box = x / width, y / height, (x + across) / width, (y + down) / height
+    return Spot(box, change.score, regions)
 
 
 def _reading(result: Result, window: evidence.Box) -> Reading | None:
@@ -96,7 +115,7 @@ def _changed_regions(result: Result, size: tuple[int, ...]) -> list[ChangedRegio
     ]
 
 
-def _box_in_frame(result: Result, sides: list[int], size: tuple[int, ...]) -> Box:
+def _box_in_frame(result: Result, sides: list[float], size: tuple[int, ...]) -> Box:
     (rows, columns), (height, width) = result.sites.geometry.grid[1:], size[-2:]
     (turn, shift), middle = result.sites.motion, complex(columns, rows) / 2
     corners = [

@@ -8,13 +8,10 @@ from sqlalchemy import Connection
 from monitor.errors import UserError
 from monitor.store import alerts, baselines
 from monitor.store.database import Store
-from monitor.store.frames import frames_by_number
-from monitor.store.streams import change_stream, get_settings, now, record_action, stream_config
-from monitor.store.tables import Record
+from monitor.store.streams import change_stream, get_settings, now, record_action
+from monitor.store.tables import Record, streams
 
 LONGEST_NOTE = 10_000
-# A new normal is learned as soon as it has this many frames, and again at full length.
-FEWEST_ACCEPTED_FRAMES = 30
 ACCEPTABLE_KINDS = ("change", "camera_moved", "blurred", "light")
 
 
@@ -24,38 +21,10 @@ def acknowledge(store: Store, alert_id: int, actor: str, note: str = "") -> None
         _acknowledge(connection, _locked_alert(connection, alert_id), actor, note)
 
 
-def accept_as_normal(store: Store, alert_id: int, actor: str, note: str = "") -> int:
-    """Have the daemon learn a baseline from the frames since an open alert, and clear it.
-
-    Returns how many more frames must arrive first.
-    """
-    with store.writing() as connection:
-        alert = _locked_alert(connection, alert_id)
-        if alert.kind not in ACCEPTABLE_KINDS:
-            raise UserError(f"alert {alert_id} says {alert.kind}, which cannot be normal")
-        if alert.cleared_at:
-            raise UserError(f"alert {alert_id} has cleared, so its frames are not the new normal")
-        stream = change_stream(connection, alert.stream_id)
-        length = stream_config(connection, stream).baseline_length
-        fewest = min(length, FEWEST_ACCEPTED_FRAMES)
-        first = frames_by_number(connection, stream.id, [alert.frame_number])
-        baselines.place_request(
-            connection,
-            stream.id,
-            actor=actor,
-            origin=f"the frames since alert {alert_id}",
-            first_position=first[alert.frame_number].position if first else b"",
-            first_number=alert.frame_number,
-            fewest_frames=fewest,
-            most_frames=length,
-            in_control_only=False,
-        )
-        if note or not alert.acknowledged_at:
-            _acknowledge(connection, alert, actor, note)
-        record_action(connection, stream.id, actor, "accept", f"alert {alert_id}")
-        request = baselines.pending_request(connection, stream.id)
-        assert request
-        return max(fewest - len(baselines.requested_frames(connection, request)), 0)
+def note_acceptance(connection: Connection, alert: Record, actor: str, note: str) -> None:
+    if note or not alert.acknowledged_at:
+        _acknowledge(connection, alert, actor, note)
+    record_action(connection, alert.stream_id, actor, "accept", f"alert {alert.id}")
 
 
 def activate(store: Store, stream_id: int, which: int | str, actor: str) -> int:
@@ -76,10 +45,13 @@ def add_baseline(
 
 
 def roll_back(store: Store, stream_id: int, actor: str) -> int:
-    """Return to the version that was active before this one."""
+    """Call off a pending acceptance or else return to the version that was active before."""
     with store.writing() as connection:
         stream = change_stream(connection, stream_id)
         active = baselines.find_baseline(connection, stream, None)
+        request = baselines.pending_request(connection, stream_id)
+        if request and not request.in_control_only:
+            return _switch(connection, stream, active, actor, "rollback")
         if active.previous_version is None:
             raise UserError(f"no baseline was active before version {active.version}")
         earlier = baselines.find_baseline(connection, stream, active.previous_version)
@@ -97,6 +69,9 @@ def _acknowledge(connection: Connection, alert: Record, actor: str, note: str) -
     alerts.change_alert(
         connection, alert.id, acknowledged_at=now(), acknowledged_by=actor, note=note or alert.note
     )
+    if not (alert.acknowledged_at or alert.cleared_at):
+        # The daemon's next write fails, and it charts those frames again, knowing of this.
+        change_stream(connection, alert.stream_id, revision=streams.c.revision + 1)
     detail = f"alert {alert.id}: {note}" if note else f"alert {alert.id}"
     record_action(connection, alert.stream_id, actor, "acknowledge", detail)
 

@@ -10,7 +10,10 @@ from monitor.store.streams import find_stream, now
 from monitor.store.tables import Record, alerts
 
 SILENT = "silent"
-KINDS = ("change", "camera_moved", "frozen", "black", "saturated", "blurred", "light", SILENT)
+KINDS = (
+    *("change", "camera_moved", "frozen", "black", "saturated", "blurred", "light", "unjudged"),
+    SILENT,
+)
 
 
 def of_stream(stream_id: int) -> Select[*tuple[Any, ...]]:

@@ -32,6 +32,20 @@ class Member(NamedTuple):
     left_out: str | None = None
 
 
+class Acceptance(NamedTuple):
+    """What it takes to add an alert's picture to another baseline as well."""
+
+    alert_id: int
+    kind: str
+    place: Sequence[float] | None = None
+    faint: bool = False
+    frames: Sequence[Sequence[str]] = ()  # The path and digest of each, the one shown first.
+
+
+def acceptances(baseline: Record) -> list[Acceptance]:
+    return [Acceptance(*each) for each in baseline.accepted or ()]
+
+
 @dataclass(frozen=True)
 class NewBaseline:
     model: bytes
@@ -43,6 +57,7 @@ class NewBaseline:
     folder: str | None = None
     name: str | None = None
     automatic: bool = False
+    accepted: Sequence[Acceptance] = ()
 
 
 def _of(table: Table, stream_id: int, version: int | None) -> ColumnElement[bool]:
@@ -55,7 +70,7 @@ def save_baseline(connection: Connection, stream_id: int, new: NewBaseline, acto
     newest = select(func.max(baselines.c.version)).where(baselines.c.stream_id == stream_id)
     version = int(connection.scalar(newest) or 0) + 1
     key = {"stream_id": stream_id, "version": version}
-    described = ("name", "origin", "folder", "settings", "automatic")
+    described = ("name", "origin", "folder", "settings", "automatic", "accepted")
     row = {name: getattr(new, name) for name in described}
     row |= {"created_at": now(), "frame_count": len(new.members)}
     connection.execute(insert(baselines), key | row)
@@ -112,12 +127,21 @@ def baseline_members(connection: Connection, stream_id: int, version: int | None
 
 
 def switch_baseline(
-    connection: Connection, stream_id: int, version: int, actor: str, action: str = "activate"
+    connection: Connection,
+    stream_id: int,
+    version: int,
+    actor: str,
+    action: str = "activate",
+    replacing: Record | None = None,
 ) -> None:
-    """The daemon's next write fails its lease, and it scores those frames again by this version."""
+    """The daemon's next write fails its lease, and it scores those frames again by this version.
+
+    A rollback skips the version that this one is `replacing`.
+    """
     stream = change_stream(connection, stream_id)
     if action != "rollback" and stream.baseline_version != version:
-        previous = {"previous_version": stream.baseline_version}
+        earlier = replacing.previous_version if replacing else stream.baseline_version
+        previous = {"previous_version": earlier}
         connection.execute(update(baselines).where(_of(baselines, stream_id, version)), previous)
     change_stream(
         connection,
@@ -158,4 +182,6 @@ def requested_frames(connection: Connection, request: Record) -> list[Record]:
             frames.c.number.between(alerts.c.change_point_number, alerts.c.frame_number),
         )
         query = query.where(frames.c.status == "scored", ~frames.c.alarm, ~led_to_alert)
+    if request.completes:  # The charts take in no repeat of a frame.
+        query = query.where(frames.c.verdict == "pass", frames.c.charts.is_not(None))
     return list(reversed(connection.execute(query.limit(request.most_frames)).all()))

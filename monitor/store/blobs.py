@@ -51,3 +51,8 @@ def copy_shelf(stream_id: int) -> Shelf:
 
 def evidence_shelf(stream_id: int, alert_id: int) -> Shelf:
     return Shelf(stream_id, f"alert {alert_id}")
+
+
+def mask_shelf(stream_id: int) -> Shelf:
+    """The file of the ignore mask, named by the id of the settings that it went with."""
+    return Shelf(stream_id, "masks")

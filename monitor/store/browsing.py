@@ -15,7 +15,7 @@ _PSI = frames.c["psi", "psi_low", "psi_high"]
 
 
 @dataclass(frozen=True)
-class Acceptance:
+class Progress:
     """How far an alert has got towards being the new normal."""
 
     entry: Record  # In the audit trail: the acceptance, or the failure that followed it.
@@ -62,7 +62,7 @@ def newest_baselines(connection: Connection, stream_id: int, count: int) -> Sequ
     return connection.execute(query.order_by(baselines.c.version.desc()).limit(count)).all()
 
 
-def acceptance(connection: Connection, alert: Record) -> Acceptance | None:
+def acceptance(connection: Connection, alert: Record) -> Progress | None:
     if not alert.acknowledged_at:  # Accepting acknowledges, so the trail need not be read.
         return None
     accepted = (audit.c.action == "accept") & (audit.c.detail == f"alert {alert.id}")
@@ -74,8 +74,8 @@ def acceptance(connection: Connection, alert: Record) -> Acceptance | None:
         return None
     request = pending_request(connection, alert.stream_id)
     if request is None or request.origin != origin:
-        return Acceptance(entry, None)
+        return Progress(entry, None)
     since = at((request.first_position, request.first_number)) <= ORDER
     usable = in_order(alert.stream_id).where(since, frames.c.status != "rejected")
     come = select(func.count()).select_from(usable.limit(request.fewest_frames).subquery())
-    return Acceptance(entry, request.fewest_frames - connection.execute(come).scalar_one())
+    return Progress(entry, request.fewest_frames - connection.execute(come).scalar_one())

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, update
 from monitor.store.blobs import evidence_shelf
 from monitor.store.tables import Record, alerts
 
-SOURCE = "source"  # The raising frame's original bytes: see `sources.source_from_bytes`.
+SOURCE = "source"  # The shown frame's original bytes: see `sources.source_from_bytes`.
 PICTURE = "picture"  # That frame as a JPEG.
 CHANGE_MAP = "change map"  # A grey PNG of 255 × the probability of change.
 RESULT = "result"  # JSON: its numbers, draws of psi, changed regions, height and width.
@@ -26,6 +26,17 @@ def add_evidence(
         evidence_shelf(stream_id, alert_id).put(connection, name, data)
     size = alerts.c.evidence_bytes + sum(map(len, items.values()))
     connection.execute(update(alerts).where(alerts.c.id == alert_id).values(evidence_bytes=size))
+
+
+def replace_evidence(connection: Connection, alert: Record, items: dict[str, bytes]) -> None:
+    """Of the frame that is shown. The previews stay."""
+    shelf, freed = evidence_shelf(alert.stream_id, alert.id), 0
+    for name in (SOURCE, PICTURE, CHANGE_MAP, RESULT):
+        freed += len(shelf.get(connection, name) or b"")
+        shelf.remove(connection, name)
+    size = alerts.c.evidence_bytes - freed
+    connection.execute(update(alerts).where(alerts.c.id == alert.id).values(evidence_bytes=size))
+    add_evidence(connection, alert.stream_id, alert.id, items)
 
 
 def get_evidence(connection: Connection, alert: Record, name: str) -> bytes | None:

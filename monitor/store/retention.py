@@ -7,6 +7,7 @@ from sqlalchemy import Connection, delete, func, select
 from monitor.store import baselines
 from monitor.store.alerts import change_alert
 from monitor.store.blobs import copy_shelf, evidence_shelf
+from monitor.store.streams import get_stream
 from monitor.store.tables import Record, alerts, checkpoints, files, frames
 
 # So that no one transaction holds up scoring.
@@ -53,17 +54,21 @@ def drop_spare_copies(connection: Connection, stream_id: int, version: int) -> N
     if baselines.pending_request(connection, stream_id):
         return
     needed = {each.digest for each in baselines.baseline_members(connection, stream_id, version)}
+    active = baselines.find_baseline(connection, get_stream(connection, stream_id), version)
+    needed |= {digest for each in baselines.acceptances(active) for _, digest in each.frames}
     for digest in copy_shelf(stream_id).names(connection) - needed:
         copy_shelf(stream_id).remove(connection, digest)
 
 
 def drop_old_adaptations(connection: Connection, stream_id: int, version: int) -> None:
-    adapted = [each for each in baselines.list_baselines(connection, stream_id) if each.automatic]
+    versions = baselines.list_baselines(connection, stream_id)
+    adapted = [each for each in versions if each.automatic]
+    needed = {version, *(each.previous_version for each in versions if each.version == version)}
     for old in adapted[:-ADAPTED_VERSIONS_KEPT]:
         explains_an_alert = select(alerts.c.id).where(
             alerts.c.stream_id == stream_id,
             alerts.c.baseline_version == old.version,
             alerts.c.evidence_bytes > 0,
         )
-        if old.version != version and not connection.scalar(explains_an_alert.limit(1)):
+        if old.version not in needed and not connection.scalar(explains_an_alert.limit(1)):
             baselines.delete_baseline(connection, stream_id, old.version)

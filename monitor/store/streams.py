@@ -108,10 +108,11 @@ def beat(connection: Connection, stream_id: int, epoch: int, **values: Any) -> N
     connection.execute(mine, {"heartbeat_at": now(), **values})
 
 
-def save_settings(connection: Connection, stream_id: int, content: dict[str, Any]) -> None:
+def save_settings(connection: Connection, stream_id: int, content: dict[str, Any]) -> int:
     row = {"stream_id": stream_id, "software": software_version(), "content": content}
-    settings_id = connection.scalar(insert(settings).returning(settings.c.id), row)
+    settings_id = connection.execute(insert(settings).returning(settings.c.id), row).scalar_one()
     change_stream(connection, stream_id, settings_id=settings_id)
+    return int(settings_id)
 
 
 def get_settings(connection: Connection, settings_id: int | None) -> Record | None:

@@ -80,6 +80,7 @@ def stream_fields(summary: Summary) -> dict[str, Any]:
         "problem": stream.problem,
         "backlog": stream.backlog if summary.running else None,
         "baseline_version": stream.baseline_version,
+        "baseline_weaknesses": stream.weaknesses or [],
         "frames": dict.fromkeys(STATUSES, 0) | summary.total("frames"),
         "last_frame_at": stream.last_frame_at,
         **{

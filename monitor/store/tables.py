@@ -42,7 +42,8 @@ streams = Table(
     Column("name", Text, nullable=False, unique=True),
     Column("folder", Text, nullable=False),
     Column("settings_id", Integer),
-    # Every write of a daemon checks both: a takeover raises the epoch, an activation the revision.
+    # Every write of a daemon checks both: a takeover raises the epoch. An activation or an
+    # acknowledgement raises the revision.
     Column("epoch", Integer, nullable=False, default=0),
     Column("revision", Integer, nullable=False, default=0),
     Column("owner", Prose),
@@ -51,6 +52,7 @@ streams = Table(
     Column("backlog", Integer, nullable=False, default=0),
     Column("baseline_version", Integer),
     Column("activated_after", BigInteger, nullable=False, default=0),  # A frame's number.
+    Column("weaknesses", Json),  # Of the active baseline, in whole sentences.
     Column("limits", LargeBinary),  # NULL until the daemon has set them for this revision.
     Column("chart_state", LargeBinary),
     Column("last_number", BigInteger, nullable=False, default=0),
@@ -79,6 +81,7 @@ frames = Table(
     Column("path", Text, nullable=False),
     Column("digest", Text),
     Column("acquired_at", Moment),
+    Column("modified_at", Moment),  # Of its file.
     Column("recorded_at", Moment, nullable=False),
     Column("baseline_version", Integer),
     Column("settings_id", Integer, nullable=False),
@@ -143,6 +146,9 @@ alerts = Table(
     Column("raised_at", Moment, nullable=False),
     Column("frame_number", BigInteger, nullable=False),
     Column("frame", Text),
+    # The frame whose evidence is stored, if it is a later one in which the change has grown.
+    Column("shown_number", BigInteger),
+    Column("shown", Text),
     Column("change_point_number", BigInteger),
     Column("change_point", Text),
     Column("change_point_at", Moment),
@@ -176,6 +182,7 @@ baselines = Table(
     Column("automatic", Boolean, nullable=False),  # Made by adaptation, so retention may drop it.
     Column("previous_version", Integer),  # What was active before it: where rollback goes.
     Column("format", Integer, nullable=False, default=BASELINE_FORMAT, server_default="1"),
+    Column("accepted", Json),  # What was added after its frames were learned: see `Acceptance`.
 )
 
 baseline_frames = Table(
@@ -221,6 +228,7 @@ requests = Table(
     Column("fewest_frames", Integer, nullable=False),
     Column("most_frames", Integer, nullable=False),
     Column("in_control_only", Boolean, nullable=False),
+    Column("completes", Boolean),  # Whether the frames join those of the active baseline.
     sqlite_autoincrement=True,
 )
 

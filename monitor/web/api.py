@@ -18,6 +18,7 @@ from monitor.store.frames import recent_frames
 from monitor.store.streams import find_stream, get_stream, list_streams
 from monitor.store.summary import stream_fields, summarise
 from monitor.store.tables import Record
+from monitor.versions.accepting import accept_as_normal
 from monitor.web.context import Body, Context, WebContext
 
 MOST_ROWS = 1000
@@ -97,7 +98,7 @@ def act(context: WebContext, alert_id: int, action: str, answer: Answer, way: st
     with context.looking() as connection:
         get_alert(connection, alert_id)
     if action == "accept":
-        return actions.accept_as_normal(context.store, alert_id, answer.actor(way), answer.note)
+        return accept_as_normal(context.store, alert_id, answer.actor(way), answer.note)
     actions.acknowledge(context.store, alert_id, answer.actor(way), answer.note)
     return None
 

@@ -1,5 +1,6 @@
 """What the routes know of the daemon, and how they reach it."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -24,6 +25,11 @@ class WebContext:
     host: str = "127.0.0.1"
     token: str | None = field(default=None, repr=False)
     public_url: str | None = None
+    whereabouts: tuple[str, ...] = ()  # The options by which a command finds this store.
+
+    def command(self, *words: str) -> str:
+        """As it is typed into a shell on the daemon's machine."""
+        return shlex.join(["srpm-monitor", *words, *self.whereabouts])
 
     @contextmanager
     def looking(self) -> Iterator[Connection]:

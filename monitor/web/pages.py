@@ -8,6 +8,7 @@ from fastapi.responses import RedirectResponse
 from monitor.store import browsing, evidence
 from monitor.store.actions import ACCEPTABLE_KINDS, LONGEST_NOTE
 from monitor.store.alerts import get_alert
+from monitor.store.baselines import acceptances, find_baseline
 from monitor.store.blobs import evidence_shelf
 from monitor.store.frames import frames_by_number, recent_frames
 from monitor.store.streams import find_stream, get_stream, list_actions, list_streams
@@ -107,8 +108,11 @@ def alert(context: Context, alert_id: int) -> Response:
         stored = evidence_shelf(found.stream_id, found.id).names(connection)
         summary = summarise(connection, get_stream(connection, found.stream_id))
         acceptance = browsing.acceptance(connection, found)
+        active = summary.stream.baseline_version and find_baseline(connection, summary.stream, None)
         number = found.frame_number
         frame = frames_by_number(connection, found.stream_id, [number]).get(number)
+    is_normal = active and any(each.alert_id == found.id for each in acceptances(active))
+    is_over = found.kind == "camera_moved" and found.cleared_at
     return page(
         "alert",
         alert=found,
@@ -120,7 +124,9 @@ def alert(context: Context, alert_id: int) -> Response:
         has_map=evidence.CHANGE_MAP in stored,
         timeline=Timeline(plotted, [found]),
         acceptance=acceptance,
-        acceptable=found.kind in ACCEPTABLE_KINDS and not found.cleared_at,
+        is_normal=is_normal,
+        acceptable=found.kind in ACCEPTABLE_KINDS and not (is_normal or is_over),
+        undo=context.command("baseline", "rollback", f"--stream={summary.stream.name}"),
         longest_note=LONGEST_NOTE,
     )
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from monitor.charts import Place
 from monitor.store.tables import Record
 
@@ -30,7 +32,7 @@ class Box(NamedTuple):
 @dataclass(frozen=True)
 class Scene:
     whole: Box
-    place: Box | None  # Where the chart that fired saw the change.
+    place: Box | None  # Around the change.
     regions: list[Box]  # The largest areas that changed in the frame.
 
     @classmethod
@@ -39,11 +41,7 @@ class Scene:
         regions = [Box(*each["box"]) for each in (result["changed_regions"] or [])[:MOST_REGIONS]]
         if not alert.place:
             return cls(Box(0, 0, width, height), None, regions)
-        # The charts' grid is coarse, and its box alone may cut a change in two.
-        coarse = Place(**alert.place)
-        left, top, right, bottom = Place(
-            coarse.left * width, coarse.top * height, coarse.right * width, coarse.bottom * height
-        ).grown([Place(x, y, x + across, y + down) for x, y, across, down in regions])
+        left, top, right, bottom = np.multiply(Place(**alert.place), [width, height] * 2).tolist()
         return cls(Box(0, 0, width, height), Box(left, top, right - left, bottom - top), regions)
 
     @property

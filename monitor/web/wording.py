@@ -28,13 +28,14 @@ KINDS = {
     "saturated": Kind("The picture is washed out", "Too much of it is white to judge."),
     "blurred": Kind("The picture is blurred", "It is less sharp than any in the baseline."),
     "light": Kind("The light changed", "Brightness stays beyond its tolerance."),
+    "unjudged": Kind("Frames cannot be judged", "Too little of them is valid, time after time."),
     "silent": Kind("The stream went silent", "No usable frame has come."),
 }
 CHARTS = {
     "score": Kind("Score", "strongest evidence in a single frame"),
     "places": Kind("By place", "faint evidence, summed over frames"),
     "persistence": Kind("Two looks", "change that consecutive valid scenes share"),
-    "psi": Kind("Lasting ψ", "a run of frames with raised ψ"),
+    "psi": Kind("Suspicious run", "the odds of a change, summed over frames"),
     "light": Kind("Light", "brightness, as a departure from the reference's"),
     "paper_rule": Kind("Published rule", "P(ψ > ψ*)"),
 }

@@ -5,7 +5,7 @@ which shows what is sparse or rough. The first layer's windows are single cells 
 The others are 3 cells wide, with cells of 4, 8, 16, … sites.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -128,13 +128,18 @@ def tight_bound(channels: int) -> float:
     return float(channels**0.5 + BOUND_MARGIN)
 
 
-def is_spiky(residuals: Float32) -> bool:
-    """Whether the sites at twice the bound, where Gaussian noise has none, are mostly alone."""
-    bound = tight_bound(len(residuals))
-    sizes = np.sqrt(np.nan_to_num(np.square(residuals).sum(axis=0)))
-    neighbours = box_mean((sizes > bound).astype(np.float32))[sizes > 2 * bound]
-    alone = np.count_nonzero(neighbours * 3 ** (2 + (len(sizes) > 1)) < 1.5)
-    return bool(alone > max(len(neighbours) / 2, 1))
+def is_spiky(frames: Iterable[Float32]) -> bool:
+    """Whether the residuals at twice the bound, where Gaussian noise has none, are mostly alone.
+
+    Those inside a patch are not counted, so that a large change cannot outvote the spikes.
+    """
+    alone = outermost = 0
+    for residuals in frames:
+        bound, sizes = tight_bound(len(residuals)), np.nan_to_num(np.square(residuals).sum(axis=0))
+        shares = box_mean((sizes > bound**2).astype(np.float32))[sizes > 4 * bound**2]
+        alone += int(np.sum(shares * 3 ** (2 + (len(sizes) > 1)) < 1.5))
+        outermost += int(np.sum(shares < 0.99))
+    return bool(alone > max(outermost / 2, 1))
 
 
 def rotated(planes: Float32, rotation: Float32) -> Float32:
@@ -172,3 +177,10 @@ class PixelDescriptor:
         for (features, shares), (mean, gain) in zip(layers, self.windows, strict=True):
             standardise_windows(_flat(features), shares.ravel(), _flat(mean), _flat(gain), least)
         return [each.features for each in layers], valid, places
+
+    def deviations(self) -> Float32:
+        """Of each cell's mean in good frames, along the main component. Infinite if not judged."""
+        (mean, gain), windows = self.residuals.standard, self.windows[0]
+        sites = halve(halve(np.where(np.isnan(mean[0]), np.float32(0), gain[0])))
+        with np.errstate(divide="ignore"):
+            return np.asarray(1 / (sites * windows.gain[0]))

@@ -9,6 +9,7 @@ import numpy as np
 from srpm.arrays import Array, Float32, Grid
 from srpm.clusters.partition import Partition
 from srpm.clusters.predictive import Layers, locations
+from srpm.descriptors.choice import Kind
 from srpm.descriptors.description import Description
 from srpm.descriptors.learned import LearnedDescriptor
 from srpm.descriptors.pixels import PixelDescriptor, Residuals, Standard, is_spiky, rotated
@@ -18,6 +19,7 @@ from srpm.filters import halve, resize
 from srpm.kernels.residuals import CELL
 from srpm.lazy import map_in_order, spread
 from srpm.noise.moments import Moments
+from srpm.noise.overlays import ticking_text
 from srpm.preprocess.planes import median_frame
 from srpm.preprocess.preprocessor import Frame
 
@@ -27,10 +29,8 @@ FOLDS = 5
 SAMPLED_FRAMES = 24
 PIXEL_CLUSTERS, LEARNED_CLUSTERS = 3, 64  # At most, in a layer.
 MOST_POINTS, POINTS_A_DIMENSION = 50_000, 2000  # That a layer's clusters are fitted to.
-# Frames without noise all peak near 0. What Gaussian noise reaches is never evidence.
-NOISE_PEAK = 3.0
-# A fold that scores over this many times the median showed something that the whole model knows.
-MOST_WANDER = 1.5
+# A window this many deviations beyond the usual distance widens its own place, and no cluster.
+FARTHEST_POINT = 20.0
 NOTABLE_INFLATION = 1.1
 COHERENT_FLOOR = 64.0
 
@@ -57,11 +57,11 @@ class Passes:
 
 
 def pixel_descriptors(
-    frames: Sequence[Frame], passes: Passes, floor: Array, signed: int, moving: bool
+    frames: Sequence[Frame], passes: Passes, floor: Array, signed: int, kind: Kind
 ) -> dict[int | None, PixelDescriptor]:
     """Without each fold, and with all. `floor` is each channel's least deviation."""
     sample = [frames[index].planes for index in spread(list(passes.folds), SAMPLED_FRAMES // 4)]
-    taps = learn_autoregression(sample) if moving else None
+    taps = learn_autoregression(sample) if kind == "material" else None
     filtered = [innovations(planes, taps) for planes in sample]
     typical = median_frame(filtered)
     rotation = noise_components(np.stack(filtered) - typical, floor)
@@ -70,10 +70,11 @@ def pixel_descriptors(
         lambda at: rotated(innovations(frames[at].planes, taps), rotation)
     ):
         sites.add(values, np.isfinite(values[0]), fold)
+    judged = ~ticking_text(sample) if kind == "scene" else True
     residuals, least = {}, np.linalg.norm(rotation * floor, axis=1).reshape(-1, 1, 1, 1)
     for without in passes.choices:
         mean, gain = sites.standard(without, least)
-        standard = Standard(np.where(gain > 0, mean, np.float32(np.nan)), gain)
+        standard = Standard(np.where((gain > 0) & judged, mean, np.float32(np.nan)), gain)
         residuals[without] = Residuals(rotation, standard, min(signed, len(rotation)), taps)
     del sites
     tried = [
@@ -81,8 +82,8 @@ def pixel_descriptors(
         for index, fold in spread(list(passes.folds.items()), SAMPLED_FRAMES // 2)
     ]
     most = max(each.bulk(innovations(planes, taps)) for each, planes in tried)
-    spikes = [is_spiky(each.standardised(planes)(())) for each, planes in tried]
-    most, spiky = most if most > NOTABLE_INFLATION else 1.0, bool(np.mean(spikes) > 0.25)
+    spiky = is_spiky(each.standardised(planes)(()) for each, planes in tried)
+    most = most if most > NOTABLE_INFLATION else 1.0
     residuals = {
         key: replace(each, most_inflation=most, spiky=spiky) for key, each in residuals.items()
     }
@@ -132,9 +133,8 @@ def fit_models(
     descriptions: Sequence[Description],
     passes: Passes,
     seed: int,
-) -> tuple[dict[int | None, Model], Array]:
-    """A model without each fold and one with all, and each frame's held-out score: as it is, and
-    within `MOST_WANDER`.
+) -> dict[int | None, Model]:
+    """A model without each fold and one with all, which are yet to be scaled.
 
     `descriptions` are by the descriptors that did not see the frame.
     """
@@ -147,34 +147,28 @@ def fit_models(
             for index, fold in spread(list(passes.folds.items()), SAMPLED_FRAMES)
         ]
         usual = np.mean(sampled, axis=0) + np.float32(1e-6)
-    unscaled = Scale(usual, usual)
-    models = {
+    unscaled = Scale(np.ones(1, np.float32), np.ones(1, np.float32))
+    return {
         key: Model(pixels.get(key), learned, clusters[key], usual, unscaled) for key in clusters
     }
-
-    def peaks_of(index: int) -> list[float]:
-        return [each.max() for each in models[passes.folds[index]].distances(descriptions[index])]
-
-    peaks = np.array([each for _, each in passes.over(peaks_of)])
-    bounded = peaks if learned else np.minimum(peaks, MOST_WANDER * np.median(peaks, axis=0))
-    least = np.full(peaks.shape[1], NOISE_PEAK)
-    least[-1] = 1 if learned else NOISE_PEAK
-    scale = Scale.of(bounded, least)
-    scores = scale.scores(np.stack([peaks, bounded])).max(axis=2).astype(float)
-    return {key: replace(model, scale=scale) for key, model in models.items()}, scores
 
 
 def _partitions(descriptions: Sequence[Description], passes: Passes, seed: int) -> list[Partition]:
     def sample(index: int) -> list[Float32]:
         random, description = np.random.default_rng([seed, index]), descriptions[index]
         points = []
-        for layer in description.layers:
+        for rank, layer in enumerate(description.layers):
             grid = layer.shape[1:]
             seen = np.flatnonzero(resize(description.valid.view(np.uint8), grid))
             most = min(MOST_POINTS, POINTS_A_DIMENSION * len(layer)) // len(passes.folds) + 1
             chosen = random.permutation(seen if len(seen) else np.prod(grid))[:most]
-            values = layer.reshape(len(layer), -1)
-            points.append(np.vstack([locations(grid)[:, chosen], values[:, chosen]]))
+            values = layer.reshape(len(layer), -1)[:, chosen]
+            if rank < len(description.pixel_layers):
+                usual = np.linalg.norm(values, axis=0) < len(layer) ** 0.5 + FARTHEST_POINT
+                chosen, values = (
+                    (chosen[usual], values[:, usual]) if usual.any() else (chosen, 0 * values)
+                )
+            points.append(np.vstack([locations(grid)[:, chosen], values]))
         return points
 
     folds, samples = zip(*passes.over(sample), strict=True)

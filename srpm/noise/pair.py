@@ -125,7 +125,7 @@ def learn_noise(sample: Pair, prior: PairPrior) -> PairNoise:
     centre = site.centre.astype(np.float32)
     noise = PairNoise(tolerance, centre, whitening, signed, False, related, [], float(peak))
     residuals = noise.residuals(chosen.shape)
-    spiky = is_spiky(residuals.standardised(difference)(()))
+    spiky = is_spiky([residuals.standardised(difference)(())])
     # Rounding errors are shared by neighbours, so their floor stays however wide the window.
     rounding, own = (
         (whitening * each)[:signed] @ (whitening * each)[:signed].T for each in (prior.floor, floor)

@@ -6,6 +6,7 @@ import cv2
 
 from srpm.arrays import Array, Float32, Grid
 from srpm.filters import resize
+from srpm.preprocess.bayer import demosaic
 from srpm.preprocess.motion import STILL, Motion, warp
 from srpm.preprocess.planes import binned_planes
 
@@ -16,6 +17,7 @@ class Geometry:
 
     shape: tuple[int, ...]  # (height, width) or (depth, height, width).
     binning: int = 1
+    mosaic: int | None = None  # Of raw Bayer frames, whose sites have three channels.
 
     @property
     def grid(self) -> Grid:
@@ -24,6 +26,8 @@ class Geometry:
 
     def to_sites(self, pixels: Array) -> Float32:
         """New planes, (channels, depth × rows, columns), of pixels with their channels last."""
+        if self.mosaic is not None:
+            pixels = demosaic(pixels, self.mosaic)
         return binned_planes(pixels, self.binning)
 
     def to_pixels(self, sites: Float32, motion: Motion = STILL) -> Float32:

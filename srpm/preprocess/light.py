@@ -138,15 +138,16 @@ class Photometry:
         chosen = np.searchsorted(votes, steps[:: len(steps) // (2 * MOST_CELLS) + 1] * votes[-1])
         return chosen, designs.take(chosen, 2).astype(np.float32), self.scales.take(chosen, 1)
 
-    def measure(self, planes: Float32, free: int = SHADING) -> Light:
+    def measure(self, planes: Float32, free: int = SHADING, ceiling: float = 0.0) -> Light:
+        ceiling = max(ceiling, self.ceiling)
         chosen, designs, scales = self._voters
         cells = cell_means(planes, _cell_side(planes)).take(chosen, 1)
-        if not (lit := (cells < SATURATED * self.ceiling).all(axis=0)).all():
+        if not (lit := (cells < SATURATED * ceiling).all(axis=0)).all():
             cells, designs, scales = (each.compress(lit, -1) for each in (cells, designs, scales))
         terms = np.zeros((len(cells), SHADING))
         terms[:, GAIN] = 1
         if cells.shape[1] < 8 * SHADING:
-            return Light(terms, 1.0, self.ceiling)
+            return Light(terms, 1.0, ceiling)
         _start(designs, cells, scales, terms, free > OFFSET_ONLY)
         misfit = _fit_robustly(designs, cells, scales, terms, min(free, GAIN_AND_OFFSET))
         # Shading must explain most of the image clearly better, not soak up one faint stain.
@@ -154,7 +155,7 @@ class Photometry:
             shaded = terms.copy()
             if _fit_robustly(designs, cells, scales, shaded, SHADING) < 0.75 * misfit:
                 terms = shaded
-        return Light(terms, float(np.vdot(terms, self._brightness_by_term)) or 1.0, self.ceiling)
+        return Light(terms, float(np.vdot(terms, self._brightness_by_term)) or 1.0, ceiling)
 
     @cached_property
     def _brightness_by_term(self) -> Float64:

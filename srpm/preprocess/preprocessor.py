@@ -17,6 +17,7 @@ from srpm.preprocess.planes import grey
 from srpm.preprocess.registration import Registration, learn_registration
 
 MOST_BLUR = 0.25  # Of a difference: twice what linear interpolation half-way adds.
+FULL_SCALES = tuple(2.0**bits - 1 for bits in (8, 10, 12, 14, 16))
 SIGNED_SHARE = 0.05  # With more negative values than this, data are no amount of light.
 
 
@@ -30,7 +31,7 @@ class Frame:
 @dataclass(frozen=True)
 class Preprocessor:
     geometry: Geometry
-    ceiling: float = np.inf  # The value at which the sensor saturates.
+    ceiling: float = np.inf  # Where the sensor saturates, for all that the baseline shows.
     ignored: Bools | None = None  # Sites, as (depth × rows, columns).
     registration: Registration | None = None
     photometry: Photometry | None = None
@@ -61,6 +62,12 @@ class Preprocessor:
         for amount, bend in zip(solve_symmetric(*fitted).tolist(), self._derivatives, strict=True):
             planes -= min(max(amount, -MOST_BLUR), MOST_BLUR) * bend
 
+    def ceiling_of(self, planes: Float32) -> float:
+        """A dim baseline does not show all the sensor's bits, and a brighter frame shows more."""
+        if self.ceiling >= FULL_SCALES[-1]:
+            return self.ceiling
+        return _full_scale(float(np.fmax.reduce(planes[:, ::8], axis=None, initial=self.ceiling)))
+
     def locate(self, planes: Float32) -> Motion:
         motion = self.registration.locate(grey(planes)) if self.registration else STILL
         if motion is None and self.fixed:
@@ -69,14 +76,14 @@ class Preprocessor:
 
     def prepare(self, planes: Float32, motion: Motion | None = None) -> Frame:
         """From `geometry.to_sites`, which may be overwritten."""
-        motion = motion or self.locate(planes)
+        motion, ceiling = motion or self.locate(planes), self.ceiling_of(planes)
         if motion != STILL:
             planes = _without_rim(warp(_without_rim(planes), motion))
         if self.ignored is not None:
             np.copyto(planes, np.nan, where=self.ignored)
         ratio = 1.0
         if self.photometry:
-            light = self.photometry.measure(planes)
+            light = self.photometry.measure(planes, ceiling=ceiling)
             ratio = light.ratio
             if self.relights:
                 light.undo(planes, self.photometry.template)
@@ -91,12 +98,16 @@ def _without_rim(planes: Float32) -> Float32:
     return planes
 
 
+def _full_scale(value: float) -> float:
+    return next((each for each in FULL_SCALES if value <= each), np.inf)
+
+
 def _ceiling(frames: Sequence[Array]) -> float:
-    """Where the sensor saturates: 12-bit data in 16-bit files stop at 4095."""
+    """The lowest level at which the sensor may saturate: 12 bits in 16-bit files stop at 4095."""
     highest = max(float(np.fmax.reduce(frame, axis=None, initial=0)) for frame in frames)
-    if highest >= 255 and np.log2(highest + 1).is_integer():
-        return highest
-    return float(np.iinfo(frames[0].dtype).max) if frames[0].dtype.kind in "iu" else np.inf
+    if frames[0].dtype.kind == "u" or highest in FULL_SCALES:
+        return _full_scale(highest)
+    return np.inf
 
 
 def ignored_sites(geometry: Geometry, ignore: Bools | None) -> Bools | None:

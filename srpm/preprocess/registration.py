@@ -24,6 +24,7 @@ NEGLIGIBLE = 0.1  # Of the noise's variance, on the strongest edges. Not worth r
 MATCHED = 0.5  # The agreement at which two frames show the same structure.
 # Shares of the usual agreement: tracking has settled; it needs a search; the scene is another.
 SETTLED, DOUBTFUL, LOST = 0.9, 0.7, 0.25
+SAME_VIEW = 0.95  # The correlation of thumbnails at which the camera has not moved.
 FARTHEST = 0.1  # Of the longer side, unless the baseline itself moves farther.
 SEARCHED_ANGLES, SEARCH_STARTS = 36, 4
 
@@ -59,6 +60,9 @@ class Registration:
         """The motion of a grey frame, or None if it does not show the reference's scene."""
         motion, match = self.match(plane)
         if match < LOST * self.usual_agreement or abs(motion.shift) > self.farthest:
+            # A short baseline takes landmarks on ripples and leaves, which do not last.
+            if self._correlation(_pyramid(plane, len(self.landmarks))[-1], STILL) > SAME_VIEW:
+                return STILL
             # With most of the frame missing, there is no telling whether the camera moved.
             return STILL if np.isnan(plane).mean() > 0.5 else None
         return motion

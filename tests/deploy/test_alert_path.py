@@ -4,7 +4,11 @@ import json
 import re
 import time
 
-from benchmarks.plant import wait_for
+import numpy as np
+
+from benchmarks.plant import DEFECT, wait_for
+from monitor.images import write_image
+from monitor.simulate import Defect
 from tests.deploy import programs
 from tests.deploy.programs import DEPLOY, get, passes
 
@@ -61,3 +65,35 @@ def test_one_bad_frame_pages_once_links_to_its_evidence_and_resolves(rig):
     queries = list(dashboard_queries())
     assert len(queries) > 25
     assert [query for query in queries if not values(query)] == []
+
+
+def test_a_second_defect_and_a_stream_that_cannot_judge_each_reach_the_webhook(rig):
+    webhook, received = programs.start_webhook(rig)
+    alertmanager = programs.start_alertmanager(rig, webhook)
+    rig.with_open_alert()
+    programs.start_prometheus(
+        rig, f"127.0.0.1:{rig.enter_context(rig.running()).port}", alertmanager
+    )
+
+    def wait_for_page(kind, alert_id):
+        wanted = {"kind": kind, "alert_id": alert_id}.items()
+        wait_for(
+            lambda: any(
+                each["status"] == "firing" and wanted <= each["labels"].items() for each in received
+            ),
+            60,
+        )
+
+    crack = Defect(2, 2, 6, 6, 10)
+    wait_for_page("change", "1")
+    rig.shoot_marked(1, DEFECT, crack)
+    rig.shoot(5, bad=True)
+    wait_for_page("change", "2")
+    rig.cli("ack", 1)
+    rig.shoot_marked(1, DEFECT, crack)
+    wait_for_page("change", "3")
+    for _ in range(20):
+        clouded = rig.camera.shoot().values.astype(np.float32)
+        clouded[3:] = np.nan
+        write_image(rig.next_path("tif"), clouded)
+    wait_for_page("unjudged", "4")

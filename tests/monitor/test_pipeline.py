@@ -48,7 +48,9 @@ def test_named_regions_have_their_own_readings(line):
     assert readings["hub"].score > 3
     assert readings["corner"].psi == 0
     assert readings["corner"].score < 1.5
-    assert set(baseline.phase_one.observations[0].regions) == set(REGIONS)
+    assert [spot.regions for spot in analyse(baseline, camera.shoot(CHIP)).observation.spots] == [
+        ("hub",)
+    ]
 
 
 def test_the_light_is_recorded(line):
@@ -129,10 +131,10 @@ def test_unfit_baseline_frames_are_named(line):
     frames[10:15] = [frames[10]] * 5
     frames[20] = frames[21]
     left_out = learn(frames, AnalysisSettings()).left_out
-    assert sorted(left_out) == [0, 5, 11, 12, 13, 14]
+    assert sorted(left_out) == [0, 5, 11, 12, 13, 14, 21]
     assert "64 × 64" in left_out[0]
     assert "blank" in left_out[5]
-    assert "frozen" in left_out[11]
+    assert "repeats" in left_out[11]
 
 
 @pytest.mark.parametrize("name", ["mask.png", "mask.jpg"])
@@ -166,10 +168,10 @@ from pathlib import Path
 import numpy as np
 from numba.core import event
 from monitor.images import Image
-from monitor.pipeline import Baseline, analyse, warm_up
+from monitor.pipeline import Baseline, analyse, missed_share
 
 baseline = Baseline.from_bytes(Path("baseline").read_bytes())
-warm_up(baseline)
+missed_share(baseline)
 with event.install_recorder("numba:compiler_lock") as loads:
     analysis = analyse(baseline, Image(np.load("frame.npy")))
     analysis.change_map()

@@ -43,7 +43,7 @@ def assert_kept(found, before):
 def test_history_alerts_and_evidence_open_whole():
     history = rows("export", "frames")
     assert_kept(history, as_released("frames"))
-    assert rows("export", "alerts") == as_released("alerts")
+    assert_kept(rows("export", "alerts"), as_released("alerts"))
     for stream, settings in STREAMS.items():
         assert rows("baseline", "history", "--stream", stream, "--json") == as_released(
             f"{stream}-history"

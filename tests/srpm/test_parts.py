@@ -11,6 +11,7 @@ from benchmarks import ablations
 from benchmarks.measures import auc
 from benchmarks.planted import moving_material, smooth_noise
 from monitor.simulate import Conditions, LineCamera
+from srpm.accepting import accept
 from srpm.networks import features, weights
 from srpm.options import DEFAULT_BACKBONE
 from tests.storing import stored
@@ -150,3 +151,24 @@ def test_the_graphs_compute_what_the_networks_authors_do(backbone, expected):
     picture = np.random.default_rng(0).standard_normal((3, 64, 96), np.float32)
     last = features.extract(backbone, picture)[1][-100:]
     assert (last[:, 0, 1, 2].sum(), last.std()) == pytest.approx(expected, rel=2e-3)
+
+
+def test_an_accepted_mark_passes_on_other_parts_and_cracks_still_fail():
+    random = np.random.default_rng(2)
+
+    def disc(mark=None):
+        picture = 60 + 25 * smooth_noise(random, (SIDE, SIDE), 3)
+        cv2.circle(picture, (64, 64), 50, 180, -1)
+        if mark:
+            cv2.putText(picture := np.uint8(picture.clip(0, 255)), *mark, 0, 0.5, 60, 1)
+        return np.uint8(random.normal(picture, 2).clip(0, 255))
+
+    reference, shown = srpm.fit([disc() for _ in range(60)]), disc(("A1", (40, 60)))
+    accepted = accept(
+        reference, [shown[..., None]], reference.compare(shown).sites.probability > 0.5
+    )
+    assert reference.normal.learned and reference.compare(shown).verdict == "fail"
+    assert [stored(accepted).compare(disc(("A1", (40, 60)))).verdict for _ in range(5)] == [
+        "pass"
+    ] * 5
+    assert accepted.compare(disc(("/", (85, 90)))).verdict == "fail"

@@ -151,7 +151,7 @@ def activate(
 
 
 def rollback(stream: StreamName = None, state: State = None, config: ConfigFile = None) -> None:
-    """Return to the version that was active before."""
+    """Undo an acceptance, or return to the version that was active before."""
     from monitor.store import actions
 
     with open_stream(state, config, stream) as (store, found):
@@ -167,16 +167,25 @@ def accept(
     state: State = None,
     config: ConfigFile = None,
 ) -> None:
-    """Accept the frames since an open alert as the new normal."""
-    from monitor.store.actions import accept_as_normal
-    from monitor.store.alerts import chosen_alerts
+    """Add what an alert showed to what is normal."""
+    from monitor.store.alerts import chosen_alerts, open_alerts
+    from monitor.store.baselines import pending_request
+    from monitor.versions.accepting import accept_as_normal
 
     with open_store(state, config) as store:
         with store.reading() as connection:
             alert = chosen_alerts(connection, alert_id, stream)[-1]
         missing = accept_as_normal(store, alert.id, actor(), note)
-    when = f" after {missing} more frames" if missing else ""
-    typer.echo(f"Accepted. The daemon learns the new normal{when}, then clears alert {alert.id}.")
+        with store.reading() as connection:
+            opened = open_alerts(connection, alert.stream_id)
+            pending = pending_request(connection, alert.stream_id)
+    if pending:
+        when = f" after {missing} more frames" if missing else ""
+        typer.echo(f"Accepted. The daemon learns a new baseline{when}, and clears the alert.")
+    else:
+        typer.echo(f"Accepted. What alert {alert.id} showed is normal from now on.")
+    if others := [str(each.id) for each in opened if each.id != alert.id]:
+        typer.echo(f"Still open: alert {', '.join(others)}.")
 
 
 def export(

@@ -52,6 +52,10 @@ def compare(
             help="How rarely a good image may fail. Default: one in 100.",
         ),
     ] = None,
+    min_area: Annotated[
+        float | None,
+        typer.Option(help="The smallest change that fails: pixels; hectares for scenes."),
+    ] = None,
     seed: Annotated[int, typer.Option(help="Of the sampler.")] = 0,
     sweeps: Annotated[
         int | None, typer.Option(help="Exactly this many draws of psi, with no early stop.")
@@ -84,6 +88,7 @@ def compare(
         backbone=backbone,
         ignore_mask=ignore_mask,
         binning=binning,
+        min_area=min_area,
         seed=seed,
         sweeps=sweeps,
         frames_per_false_reject=frames_per_false_reject,

@@ -38,6 +38,13 @@ def run(
     frames_per_false_reject: Annotated[
         int | None, _option("N", "How rarely a good frame may fail. Default: one in 100.")
     ] = None,
+    min_area: Annotated[
+        float | None,
+        _option("AREA", "The smallest change that fails: pixels; hectares for scenes."),
+    ] = None,
+    min_frames: Annotated[
+        int | None, _option("N", "How many frames running an alert needs. Default: 1.")
+    ] = None,
     preset: Annotated[
         str | None, _option("NAME", "camera (the default), satellite, radar or published.")
     ] = None,
@@ -71,7 +78,7 @@ def run(
     configure_logs(config.log_format)
     from monitor.daemon.daemon import Daemon
 
-    daemon = Daemon(config, once=once)
+    daemon = Daemon(config, once=once, file=source if source.is_file() and not state else None)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: daemon.stop())
     with daemon, ExitStack() as bars:

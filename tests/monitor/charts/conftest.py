@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from monitor.charts import ChartSettings, advance, set_limits, start
-from monitor.observation import Observation, PhaseOne, Reading, Vitals
+from monitor.charts import ChartSettings, Place, advance, set_limits, start
+from monitor.observation import Observation, PhaseOne, Reading, Spot, Vitals
 
 
 class Stream:
@@ -15,9 +15,9 @@ class Stream:
         self.correlation, self.regions = correlation, regions
         self.cells = self.random.normal(size=(1, 16, 16))
         self.phase_one = PhaseOne([self.observe() for _ in range(frames)], [0] * frames)
-        self.limits = set_limits(self.phase_one, ChartSettings(**settings), preset)
+        self.limits = set_limits(self.phase_one, ChartSettings(**settings), preset, regions)
         self.state = start(self.limits)
-        self.steps = []
+        self.steps, self.acknowledged = [], set()
 
     def reading(self, score=0.0, psi=0.0, peak=(0.5, 0.5)):
         return Reading(psi, 1 + 0.05 * self.random.gumbel() + score, peak)
@@ -39,18 +39,30 @@ class Stream:
         usual = {
             "whole": self.reading(score, psi, peak),
             "vitals": Vitals(**healthy | (vitals or {})),
-            "regions": {name: self.reading() for name in self.regions},
             "places": places,
         }
+        usual["regions"] = {
+            name: min(usual["whole"], self.reading(), key=lambda each: each.score)
+            for name in self.regions
+        }
+        if score > 0.5:
+            usual["spots"] = (Spot(Place.around(peak), usual["whole"].score),)
+        if "spots" in fields:
+            usual["whole"] = Reading(0.1, max(spot.score for spot in fields["spots"]))
         return Observation(**usual | fields)
 
     def feed(self, count=1, **changes):
         """Chart more frames, whose ids count from 0, and return the last step."""
         for _ in range(count):
-            step = advance(self.state, self.limits, self.observe(**changes), len(self.steps))
+            step = advance(
+                self.state, self.limits, self.observe(**changes), len(self.steps), self.acknowledged
+            )
             self.state = step.state
             self.steps.append(step)
         return step
+
+    def acknowledge(self):
+        self.acknowledged |= {each.key for each in self.state.episodes}
 
     @property
     def raised(self):

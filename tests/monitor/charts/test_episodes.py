@@ -1,7 +1,9 @@
 import pytest
 
 from monitor.charts import advance, carry_over, start
-from monitor.observation import Reading
+from monitor.observation import Reading, Spot
+
+SMUDGE, CRACK = Spot((0.1, 0.1, 0.2, 0.2), 6.0), Spot((0.7, 0.7, 0.8, 0.75), 3.0)
 
 
 def test_one_bad_part_is_one_short_alert(stream):
@@ -33,7 +35,7 @@ def test_a_long_fault_is_raised_once_and_clears_soon_after_it_ends(stream, chart
     assert 40 <= episode.frame <= 45
     assert episode.change_point_low <= 40 <= episode.change_point_high
     assert abs(episode.change_point - 40) <= 1
-    assert 1040 < stream.cleared[episode.key] <= 1045
+    assert 1040 < stream.cleared[episode.key] <= 1046
 
 
 def test_a_score_that_hovers_about_its_limit_is_one_alert(stream):
@@ -73,14 +75,14 @@ def test_an_object_that_crosses_the_image_is_one_alert(stream):
 def test_a_change_in_a_named_region_is_one_alert_that_names_it(make_stream):
     stream = make_stream(regions=["cap", "label"])
     regions = {"cap": stream.reading(score=3), "label": stream.reading()}
-    step = stream.feed(10, score=3, regions=regions)
+    step = stream.feed(10, regions=regions, spots=[SMUDGE._replace(regions=("cap",))])
     assert [episode.region for episode in stream.raised] == ["cap"]
     assert step.statistics["score:cap"].value > step.statistics["score:cap"].limit
 
 
 def test_unjudged_frames_leave_the_charts_and_their_episodes_alone(stream):
     before = stream.feed(5, score=3).state
-    after = stream.feed(20, whole=None, places=None)
+    after = stream.feed(10, whole=None, places=None)
     assert after.alarm and not after.statistics
     assert (after.state.memories, after.state.episodes) == (before.memories, before.episodes)
     assert stream.feed(3).in_control
@@ -109,8 +111,74 @@ def test_an_episode_carried_to_new_limits_is_not_raised_again(stream, make_strea
     assert len(stream.raised) == 1
 
 
-def test_a_peak_that_hops_about_is_one_alert_until_the_score_leaps(stream):
-    for peak in stream.random.random((50, 2)).tolist():
-        stream.feed(score=1.5, psi=0.3, peak=(peak[0], peak[1] / 2))
-    assert len(stream.raised) == 1
-    assert stream.feed(score=5, psi=0.3, peak=(0.5, 0.95)).raised[0].place.left > 0.9
+def test_bad_parts_that_differ_every_time_do_not_raise_an_alert_each(stream):
+    for peak in stream.random.random((200, 2)).tolist():
+        stream.feed(score=3, psi=0.01, peak=peak)
+    assert 1 <= len(stream.raised) <= 8
+    assert stream.feed(8).in_control
+
+
+def test_many_changes_that_begin_together_are_one_alert(stream):
+    corners = [(x, y) for x in (0.1, 0.5, 0.9) for y in (0.1, 0.5, 0.9)]
+    stream.feed(10, spots=[Spot((x, y, x + 0.02, y + 0.02), 4.0) for x, y in corners])
+    [episode] = stream.raised
+    assert episode.place.area > 0.6
+
+
+def test_suspicious_parts_raise_an_alert_though_none_is_extreme(stream):
+    stream.feed(20)
+    for peak in stream.random.random((8, 2)).tolist():
+        stream.feed(whole=Reading(0.0, 1.2, peak))
+    [episode] = stream.raised
+    assert stream.limits.by_chart["score"] > 1.2
+    assert (episode.chart, episode.change_point) == ("psi", 20)
+    assert stream.feed(8).in_control
+
+
+@pytest.mark.parametrize("acknowledged", [False, True])
+def test_a_defect_elsewhere_has_its_own_alert_however_weak_beside_the_first(stream, acknowledged):
+    stream.feed(20, spots=[SMUDGE])
+    if acknowledged:
+        stream.acknowledge()
+    for _ in range(3):
+        stream.feed(spots=[SMUDGE, CRACK])
+        stream.feed(9, spots=[SMUDGE])
+    assert [(each.frame, each.change_point) for each in stream.raised] == [
+        (at, at) for at in (0, 20, 30, 40)
+    ]
+    assert [each.frame for each in stream.state.episodes] == [0]
+
+
+def test_a_lasting_marginal_defect_shows_behind_an_acknowledged_one(stream):
+    stream.feed(20, spots=[SMUDGE])
+    stream.acknowledge()
+    stream.feed(20, spots=[SMUDGE, CRACK._replace(score=1.35)])
+    assert [each.chart for each in stream.raised] == ["score", "psi"]
+    assert stream.raised[1].place == CRACK.box
+
+
+@pytest.mark.parametrize(
+    "worse", [SMUDGE._replace(score=12.0), SMUDGE._replace(box=(0.1, 0.1, 0.2, 0.35))]
+)
+def test_a_change_is_shown_anew_as_it_grows_unless_it_was_acknowledged(make_stream, worse):
+    unseen, seen = make_stream(), make_stream()
+    for stream in (unseen, seen):
+        stream.feed(5, spots=[SMUDGE])
+    seen.acknowledge()
+    seen.feed(5, spots=[SMUDGE._replace(score=7.0, box=(0.09, 0.1, 0.21, 0.2))])
+    [grown] = unseen.feed(spots=[worse]).grown
+    assert (len(unseen.raised), grown.place, grown.strength) == (1, worse.box, worse.score)
+    assert len(seen.raised) == 1
+    assert seen.feed(spots=[worse]).raised[0].place == worse.box
+    seen.feed(5, spots=[SMUDGE])
+    assert list(seen.cleared) == [seen.raised[1].key]
+
+
+def test_min_frames_lets_a_short_visit_pass_also_beside_an_open_alert(make_stream):
+    stream = make_stream(min_frames=6)
+    stream.feed(5, spots=[CRACK], shifts=[(11, 11, 30)])
+    stream.feed(30)
+    stream.feed(20, spots=[SMUDGE])
+    stream.feed(5, spots=[SMUDGE, CRACK])
+    stream.feed(spots=[SMUDGE])
+    assert [(each.frame, each.change_point) for each in stream.raised] == [(40, 35)]

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from monitor.analysis import Analysis
-from monitor.charts import verdict_of
+from monitor.charts import ChartSettings, set_limits, verdict_of
 
 BLACK = {"brightness": 2.0, "contrast": 1.0, "sharpness": 0.1}
 
@@ -14,6 +16,7 @@ BLACK = {"brightness": 2.0, "contrast": 1.0, "sharpness": 0.1}
         ("black", 0, {"vitals": BLACK | {"fingerprint": 1}}),
         ("saturated", 0, {"vitals": {"saturated_share": 0.7, "brightness": 240.0}, "score": 9}),
         ("camera_moved", 0, {"whole": None, "fault": "camera_moved"}),
+        ("unjudged", 19, {"whole": None, "places": None}),
         ("blurred", 2, {"vitals": {"sharpness": 0.4}}),
         ("light", 4, {"light": 0.7}),
         ("light", 4, {"light": 1.3}),
@@ -32,6 +35,21 @@ def test_five_identical_frames_are_a_frozen_camera_and_two_are_not(stream):
     assert not stream.feed(4, vitals={"fingerprint": 2}).alarm
     assert stream.feed(vitals={"fingerprint": 2}).alarm
     assert [episode.kind for episode in stream.raised] == ["frozen"]
+
+
+def test_a_codec_that_repeated_frames_in_the_baseline_may_go_on(stream):
+    stream.limits = set_limits(replace(stream.phase_one, repeats=12), ChartSettings(), "camera")
+    assert not stream.feed(60, vitals={"fingerprint": 1}).alarm
+    frozen = stream.feed(vitals={"fingerprint": 1})
+    assert [episode.kind for episode in frozen.raised] == ["frozen"]
+    passed = Analysis("scored", stream.observe(), 0.0, verdict="pass")
+    assert verdict_of(stream.limits, passed, frozen) == "unknown"
+
+
+def test_scenes_that_stay_clouded_raise_an_alert(make_stream):
+    stream = make_stream(frames=0, preset="satellite")
+    stream.feed(40, whole=None, vitals=None)
+    assert [episode.kind for episode in stream.raised] == ["unjudged"]
 
 
 def test_a_repeated_frame_is_not_evidence_of_a_lasting_shift(stream):

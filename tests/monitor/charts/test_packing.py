@@ -8,11 +8,13 @@ from hypothesis.extra.numpy import arrays
 
 from monitor import charts
 from monitor.errors import UserError
-from monitor.observation import Observation, Reading, Vitals
+from monitor.observation import Observation, Reading, Spot, Vitals
 
 numbers = st.floats(0, 1e9)
 shares = st.floats(0, 1)
 readings = st.builds(Reading, shares, numbers, st.tuples(shares, shares))
+boxes = st.tuples(shares, shares).map(lambda at: (*at, at[0] + 0.1, at[1] + 0.1))
+spots = st.builds(Spot, boxes, st.floats(1, 9), st.sampled_from([(), ("cap",)]), st.just(False))
 observations = st.builds(
     Observation,
     whole=st.none() | readings,
@@ -22,6 +24,7 @@ observations = st.builds(
     regions=st.dictionaries(st.sampled_from(["cap", '"\n×']), readings),
     places=st.none() | arrays(np.float32, (1, 16, 16)),
     light=numbers,
+    spots=st.lists(spots, max_size=5).map(tuple),
 )
 
 
@@ -40,9 +43,9 @@ def test_a_restart_at_every_frame_changes_nothing(make_stream, runs):
     reloaded = charts.Limits.from_bytes(limits.to_bytes())
     state, open_keys = charts.start(limits), set()
     for frame_id, observation in enumerate(each for each, count in runs for _ in range(count)):
-        step = charts.advance(state, limits, observation, frame_id)
+        step = charts.advance(state, limits, observation, frame_id, seen := sorted(open_keys)[::2])
         restored = charts.ChartState.from_bytes(state.to_bytes())
-        assert charts.advance(restored, reloaded, observation, frame_id) == step
+        assert charts.advance(restored, reloaded, observation, frame_id, seen) == step
         state = step.state
         for episode in step.cleared:
             open_keys.remove(episode.key)

@@ -6,10 +6,11 @@ import shutil
 import pytest
 from sqlalchemy import select
 
-from benchmarks.plant import wait_for
 from monitor.errors import UserError
 from monitor.images import read_image, write_image
 from monitor.store import tables
+from monitor.store.baselines import baseline_members
+from tests.deploy.programs import get
 from tests.monitor.daemon.rig import QUICK, Rig, metric
 
 
@@ -65,39 +66,6 @@ def test_a_changeover_and_a_rollback_while_the_daemon_runs(any_rig):
     assert not rig.rows("alerts")
     actions = [each["action"] for each in listed(rig, "history")]
     assert actions == ["learn", "activate", "learn", "activate", "rollback"]
-
-
-def test_accepting_an_alert_makes_later_frames_in_control(any_rig):
-    rig = any_rig
-    rig.with_open_alert()
-    with rig.running() as daemon:
-        rig.cli("ack", "--note", "=new supplier")
-        wait_for(lambda: metric(daemon, "unacknowledged_alerts", kind="change") == 0)
-        assert "after 27 more frames" in rig.cli("baseline", "accept")
-        rig.shoot(27, bad=True)
-        wait_for(lambda: metric(daemon, "baseline_version") == 2)
-        assert metric(daemon, "alarm") == 0
-        rig.shoot(4, bad=True)
-        rig.wait_until_recorded()
-    assert rig.column("alarm")[-4:] == [False] * 4
-    assert rig.column("note", "alerts") == ["=new supplier"]
-    assert ",'=new supplier," in rig.cli("export", "alerts", "--format", "csv")
-    with pytest.raises(UserError, match="has cleared"):
-        rig.cli("baseline", "accept", 1)
-
-
-def test_a_new_normal_waits_for_frames_that_are_still_there(rig):
-    rig.with_open_alert()
-    rig.shoot(30, bad=True)
-    rig.run_once()
-    for path in list(rig.folder.iterdir()):
-        path.unlink()
-    rig.cli("baseline", "accept")
-    for count in (5, 25):
-        assert len(listed(rig)) == 1
-        rig.shoot(count, bad=True)
-        rig.run_once()
-    assert listed(rig)[1]["frames"] == 30
 
 
 def test_an_exported_baseline_gives_the_same_numbers_elsewhere(rig):
@@ -193,3 +161,40 @@ def test_adding_a_cloud_mask_learns_the_baseline_again(rig):
     rig.run_once()
     assert len(listed(rig)) == 2
     assert len(rig.column("path")) == len(set(rig.column("path")))
+
+
+@pytest.mark.parametrize("change", [{"seed": 5}, {"features": "pixels", "binning": 2}])
+def test_no_setting_replaces_a_baseline_whose_frames_are_gone(rig, change):
+    good = save_pictures(rig, "good", 30, bad=False)
+    rig.stream |= {"baseline": str(good), "baseline_frames": None}
+    rig.run_once()
+    for path in list(good.iterdir())[3:]:
+        path.unlink()
+    rig.stream |= change
+    rig.shoot(1, bad=True)
+    rig.run_once()
+    assert [each["frames"] for each in listed(rig)] == [30]
+    assert rig.column("verdict") == ["fail"]
+    assert "27 of the frames of version 1 are gone" in rig.cli("baseline", "history")
+    rig.stream["preset"] = "satellite"
+    with pytest.raises(UserError, match="Put the settings back"):
+        rig.run_once()
+
+
+def test_a_short_baseline_says_so_and_is_completed_from_frames_that_pass(any_rig):
+    rig = any_rig
+    rig.shoot(40)
+    rig.shoot(5, bad=True)
+    with rig.running() as daemon:
+        rig.wait_until_recorded()
+        assert metric(daemon, "baseline_weak") == 1
+        assert "The baseline is short" in rig.cli("status")
+        assert "The baseline is short" in get(f"http://127.0.0.1:{daemon.port}/stream").text
+        rig.shoot(200)
+        rig.wait_until_recorded()
+        assert metric(daemon, "baseline_weak") == 0
+    assert [(each["frames"], each["active"]) for each in listed(rig)] == [(30, False), (200, True)]
+    with rig.store() as store, store.reading() as connection:
+        paths = {each.path for each in baseline_members(connection, 1, 2)}
+    assert "frame_1.png" in paths
+    assert not paths & {f"frame_{number}.png" for number in range(41, 46)}

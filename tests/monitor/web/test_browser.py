@@ -77,9 +77,7 @@ def test_see_acknowledge_accept_and_be_in_control_again(rig, page):
         expect(page.locator("q")).to_have_text(MARKUP)
 
         page.get_by_role("button", name="Accept as normal").click()
-        page.get_by_role("button", name="Accept and learn").click()
-        expect(page.locator("#heading")).to_contain_text("learned after 26 more frames")
-        rig.shoot(26, bad=True)
+        page.get_by_role("button", name="Accept", exact=True).click()
         expect(page.locator("#heading")).to_contain_text("judged by baseline 2", **PATIENT)
 
         rig.shoot(8, bad=True)

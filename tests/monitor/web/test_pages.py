@@ -37,7 +37,7 @@ def test_every_link_and_picture_answers(any_rig, connect):
         client = connect(store)
         assert client.post("/alerts/1/accept").status_code == 303
         reached = {address.partition("?")[0] for address in crawl(client)}
-        assert "learned after 27 more frames" in client.get("/alerts/1").text
+        assert "Accepted as normal" in client.get("/alerts/1").text
     assert {"/stream", "/alerts/1/change.png", "/alerts/1/around/36.jpg", "/api/frames"} <= reached
 
 
@@ -71,7 +71,8 @@ def test_the_api_acknowledges_and_accepts(client):
     alert = client.post("/api/alerts/1/acknowledge", json={"name": "night", "note": "ψ"}).json()
     assert (alert["acknowledged_by"], alert["note"]) == ("night (API)", "ψ")
     accepted = client.post("/api/alerts/1/accept")
-    assert (accepted.status_code, accepted.json()["frames_missing"]) == (202, 27)
+    assert (accepted.status_code, accepted.json()["frames_missing"]) == (202, 0)
+    assert "already" in client.post("/api/alerts/1/accept").json()["error"]
 
 
 @pytest.mark.parametrize(

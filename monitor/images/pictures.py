@@ -5,7 +5,7 @@ import io
 import numpy as np
 import PIL.Image
 
-from monitor.images import Image
+from monitor.images.image import Image
 from monitor.images.previews import display_limits, preview
 from srpm.arrays import Array, Float32
 

@@ -1,0 +1,1 @@
+"""The stored versions of a stream's baseline: making them, using them and adding to them."""
