@@ -20,6 +20,7 @@ def upgrade() -> None:
             "limit": sa.Double,
             "modified_at": sa.DateTime(timezone=True),
         },
+        "files": {"modified_at": sa.DateTime(timezone=True)},
         "streams": {"weaknesses": sa.JSON},
         "alerts": {"shown_number": sa.BigInteger, "shown": sa.Text},
         "baselines": {"accepted": sa.JSON},
@@ -28,6 +29,7 @@ def upgrade() -> None:
     for table, columns in added.items():
         for name, kind in columns.items():
             op.add_column(table, sa.Column(name, kind))
+    op.create_index("files_by_digest", "files", ["stream_id", "digest"])
     names = ("status", "score", "p_different", "verdict", "limit")
     frames = sa.table("frames", *map(sa.column, names), sa.column("charts", sa.JSON))
 

@@ -2,9 +2,10 @@
 
 import bisect
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from monitor.daemon.jobs import Job, Outcome
 from monitor.daemon.recorder import Recorder
@@ -12,8 +13,8 @@ from monitor.daemon.services import Services
 from monitor.ingest.arrival import Arrival, MissedError
 from monitor.ingest.inbox import Inbox
 from monitor.pipeline import Baseline
-from monitor.store.columns import stored_path
-from monitor.store.frames import recorded_files
+from monitor.store.columns import disk_path, stored_path
+from monitor.store.frames import files_with, recorded_files
 from monitor.store.tables import Record
 
 # Each thread gets about this much work ahead, so that quick frames are handled in batches.
@@ -26,7 +27,7 @@ MOST_BYTES = 256 << 20
 class _Ticket:
     arrival: Arrival
     future: Future[Outcome] | None = None  # None if there is nothing to work on.
-    earlier: Record | None = None  # What was last recorded under the same path.
+    earlier: Record | None = None  # What was last recorded under its path, or before a move.
 
     @property
     def is_repeat(self) -> bool:
@@ -125,13 +126,31 @@ class Conveyor:
     def _submit(self, tickets: list[_Ticket]) -> None:
         paths = [stored_path(ticket.arrival.name) for ticket in tickets]
         with self._services.store.reading() as connection:
-            earlier = recorded_files(connection, self._recorder.lease.stream_id, paths)
+            stream_id = self._recorder.lease.stream_id
+            earlier = recorded_files(connection, stream_id, paths)
+            digests = {each.arrival.source.digest for each in tickets if each.arrival.source}
+            alike = files_with(connection, stream_id, digests)
         for ticket, path in zip(tickets, paths, strict=True):
-            ticket.earlier = earlier.get(path)
+            ticket.earlier = earlier.get(path) or self._before_its_move(ticket.arrival, alike)
             if ticket.arrival.source and not ticket.is_repeat:
                 reading, timeout = self._inbox.folder.reading, self._config.frame_timeout
                 job = Job(ticket.arrival.source, reading, self._baseline, timeout)
                 ticket.future = self._services.workers.submit(job)
+
+    def _before_its_move(self, arrival: Arrival, alike: Sequence[Record]) -> Record | None:
+        """A move keeps a file's bytes and time. A frozen camera repeats only the bytes."""
+        for file in alike:
+            if arrival.source and file.digest == arrival.source.digest:
+                name = disk_path(file.path)
+                is_namesake = PurePosixPath(name).name == PurePosixPath(arrival.name).name
+                is_timely = arrival.modified and file.modified_at == arrival.modified
+                # Between disks, a file is copied first. Release 0.1.0 kept no times.
+                if (is_timely and is_namesake) or (
+                    (is_timely or (is_namesake and not file.modified_at))
+                    and not self._inbox.folder.look(name)
+                ):
+                    return file
+        return None
 
     def _wake_when_done(self, head: Future[Outcome]) -> None:
         """In a backlog, wait for a third of the frames: waking costs more than recording one."""

@@ -87,12 +87,17 @@ class Recorder:
         return bool(self._charting and self._charting.state.episodes)
 
     def add_repeat(self, arrival: Arrival, digest: str | None) -> None:
-        """A file that was touched, but holds what was recorded before."""
+        """A file that was touched or moved, but holds what was recorded before."""
         if not self.arrivals:
             self._opened, self._bytes = time.monotonic(), 0
         self._bytes += arrival.size
         self.arrivals.append(arrival)
-        file = {"path": stored_path(arrival.name), "signature": arrival.signature, "digest": digest}
+        file = {
+            "path": stored_path(arrival.name),
+            "signature": arrival.signature,
+            "digest": digest,
+            "modified_at": arrival.modified,
+        }
         self._files.append({"stream_id": self.lease.stream_id, "number": self.last_number, **file})
 
     def add(self, arrival: Arrival, outcome: Outcome) -> None:

@@ -1,6 +1,7 @@
 """What the file system says about a stream's folder."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -47,6 +48,17 @@ def position(name: str, acquired: datetime | None) -> bytes:
     return os.fsencode("\0".join([time, *natural_key(name)]))[:LONGEST_PATH]
 
 
+def _is_new_ground(folder: Path, linked: list[Path]) -> bool:
+    """A link is followed, and added to `linked`, unless it overlaps what is watched already."""
+    if not folder.is_symlink():
+        return True
+    target = folder.resolve()
+    if any(target.is_relative_to(each) or each.is_relative_to(target) for each in linked):
+        return False
+    linked.append(target)
+    return True
+
+
 class Folder:
     def __init__(self, config: StreamConfig) -> None:
         self.config = config
@@ -55,6 +67,7 @@ class Folder:
         self.has_companions = bool(config.band_files[1:] or config.cloud_mask)
         self._device: int | None = None
         self._has_warned = False
+        self._linked: list[Path] = []  # The real paths of the root, and of folders linked into it.
 
     def identity(self) -> tuple[int, int]:
         """Changes when the folder is remounted or made again. Raises OSError while it is down."""
@@ -87,20 +100,34 @@ class Folder:
 
     def names(self, unreadable: list[OSError]) -> Iterator[str]:
         """Every frame's name. Folders that cannot be listed are added to `unreadable`."""
-        for parent, folders, files in os.walk(self.root, onerror=unreadable.append):
-            folders[:] = [n for n in folders if n != "lost+found" and is_frame_name(f"{n}/a.png")]
+        linked = [self.root.resolve()]
+        for parent, folders, files in os.walk(
+            self.root, onerror=unreadable.append, followlinks=True
+        ):
+            folders[:] = [
+                name
+                for name in sorted(folders)
+                if name != "lost+found"
+                and is_frame_name(f"{name}/a.png")
+                and _is_new_ground(Path(parent, name), linked)
+            ]
+            self._linked = list(dict.fromkeys([*linked, *self._linked]))
             prefix = "".join(f"{part}/" for part in Path(parent).relative_to(self.root).parts)
             yield from filter(self.is_frame, (prefix + name for name in files))
 
     def look(self, name: str) -> Sighting | None:
-        """None if there is no such file."""
+        """None if there is no such file, or it is a link to another of the stream's."""
         paths: list[str | Path] = [f"{self.root}/{name}"]
         if self.has_companions:
             paths += companions(self.root / name, self.reading)
         states: list[tuple[int, int, int]] = []
         for path in paths:
             try:
-                status = os.stat(path)  # noqa: PTH116  (A Path costs more than the call.)
+                status = os.lstat(path)
+                if stat.S_ISLNK(status.st_mode):
+                    if not states and self._is_alias(Path(path)):
+                        return None
+                    status = Path(path).stat()
             except OSError:
                 if not states:
                     return None
@@ -109,6 +136,15 @@ class Folder:
         size, changed = sum(state[0] for state in states), max(state[2] for state in states)
         whole, modified = len(states) == len(paths), states[0][1] / 1e9
         return Sighting(name, hash(tuple(states)), size, changed / 1e9, whole, modified)
+
+    def _is_alias(self, link: Path) -> bool:
+        target = Path(os.path.realpath(link))
+        for folder in self._linked or [self.root.resolve()]:
+            if target.is_relative_to(folder) and self.is_frame(
+                target.relative_to(folder).as_posix()
+            ):
+                return True
+        return False
 
     def load(self, name: str) -> Source:
         return load(self.root / name, self.reading)

@@ -18,6 +18,11 @@ ORDER = tuple_(frames.c.position, frames.c.number)
 _FILES_BY_PATH = select(files).where(
     files.c.stream_id == bindparam("stream_id"), files.c.path.in_(bindparam("paths"))
 )
+_FILES_BY_DIGEST = (
+    select(files)
+    .where(files.c.stream_id == bindparam("stream_id"), files.c.digest.in_(bindparam("digests")))
+    .limit(5000)  # A frozen camera gives any number of files the same one.
+)
 
 
 def order_of(frame: Record) -> Order:
@@ -99,9 +104,19 @@ def recorded_files(
     return {file.path: file for file in found}
 
 
+def files_with(
+    connection: Connection, stream_id: int, digests: Collection[str]
+) -> Sequence[Record]:
+    return connection.execute(
+        _FILES_BY_DIGEST, {"stream_id": stream_id, "digests": list(digests)}
+    ).all()
+
+
 def record_files(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:
     statement = upsert(connection, files)
-    latest = {name: statement.excluded[name] for name in ("signature", "digest", "number")}
+    latest = {
+        name: statement.excluded[name] for name in ("signature", "digest", "number", "modified_at")
+    }
     connection.execute(
         statement.on_conflict_do_update(index_elements=files.primary_key, set_=latest), rows
     )

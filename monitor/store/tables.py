@@ -117,6 +117,8 @@ files = Table(
     Column("signature", BigInteger, nullable=False),
     Column("digest", Text),
     Column("number", BigInteger, nullable=False),
+    Column("modified_at", Moment),
+    Index("files_by_digest", "stream_id", "digest"),
     sqlite_with_rowid=False,
 )
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import time
 from html import unescape
 
@@ -206,3 +207,25 @@ def test_a_clock_set_back_hides_no_silence(line, monkeypatch):
     line.stream["silent_seconds"] = 0.5
     with line.running() as daemon:
         wait_for(lambda: metric(daemon, "open_alerts", kind="silent") == 1, 30)
+
+
+def test_moving_finished_frames_scores_nothing_again(line):
+    watch(line, 2, LABEL)
+    (archive := line.folder / "archive").mkdir()
+    for number in range(1, 63):
+        (line.folder / f"frame_{number}.png").rename(archive / f"frame_{number}.png")
+    shutil.copy2(line.folder / "frame_63.png", archive)
+    line.run_once()
+    assert len(line.rows()) == 64 and still_open(line) == [1]
+
+
+def test_a_linked_folder_is_watched_and_a_link_to_a_frame_is_no_second_frame(line):
+    (disk := line.root / "disk").mkdir()
+    (disk / "frame_63.png").write_bytes(line.picture())
+    links = {"today": disk, "again": disk, "up": line.root, "self": line.folder}
+    for name, target in (
+        links | {"latest.png": disk / "frame_63.png", "first.png": "frame_1.png"}
+    ).items():
+        (line.folder / name).symlink_to(target)
+    line.run_once()
+    assert line.column("path")[62:] == ["again/frame_63.png"]
