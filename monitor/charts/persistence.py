@@ -26,6 +26,7 @@ from monitor.charts.shewhart import FIXED_LIMIT
 from monitor.observation import SCORE_STEP, UNCHANGED, Observation
 from monitor.settings import GROUND_PRESETS
 from srpm.arrays import Array
+from srpm.verdict import MOST_OUTLIERS
 
 FEWEST_CELLS = 4
 # Cells this near belong to one patch, and patches this share of the scene apart are two places.
@@ -97,12 +98,15 @@ class PersistenceChart(Chart):
 
     @classmethod
     def _in_control(cls, calibration: Calibration, rate: float) -> float:
-        """What the chart exceeds at this rate on the baseline's held-out dates."""
+        """What the chart exceeds at this rate on the baseline's held-out dates.
+
+        One place that changed in a few of them must not raise the limit of all the others.
+        """
         chart, memory, values = cls(limit=FIXED_LIMIT), b"", [0.0]
         for observation in calibration.judged:
             memory, statistic, _ = chart.step(memory, observation)
             values.append(statistic.value if statistic else 0.0)
-        return float(np.quantile(values, 1 - rate))
+        return float(np.quantile(values, 1 - max(rate, MOST_OUTLIERS)))
 
     def forget(self, memory: bytes, place: Place) -> bytes:
         unlike, cells = _recall(memory)
