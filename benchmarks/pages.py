@@ -27,7 +27,8 @@ from monitor.web.app import WebContext, create_app
 PAGES = (
     *("/", "/stream?name=line", "/stream?name=line&frames=1000", "/alerts", "/alerts?before=50"),
     *("/alerts/1", "/alerts/1/frame.jpg", "/api/streams", "/api/alerts", "/metrics"),
-    "/api/frames?stream=line&limit=1000",
+    *("/api/frames?stream=line&limit=1000", "/api/frames?after=700&verdict=fail", "/frames/36"),
+    *("/api/frames?since=2020-01-01&until=2100-01-01&verdict=unknown", "/frames?before=900"),
 )
 FRAMES_AN_ALERT = 100
 ROWS_A_WRITE = 20_000

@@ -22,6 +22,13 @@ class Baseline:
     grid: Grid | None = None  # The ground that scenes are put onto.
     mask: Bools | None = None  # The stream's, for the published preset. It is not stored.
 
+    @property
+    def size(self) -> tuple[int, ...]:
+        """The height and width in which masks and regions are given."""
+        if isinstance(self.reference, PublishedReference):
+            return tuple(self.reference.labels.shape[-2:])
+        return self.reference.shape[-3:-1]
+
     def cluster_rows(self) -> Iterator[ClusterRow]:
         reference = self.reference
         is_published = isinstance(reference, PublishedReference)

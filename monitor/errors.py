@@ -5,6 +5,10 @@ class UserError(Exception):
     """The job cannot be done. The message names the cause."""
 
 
+class BusyError(UserError):
+    """It cannot be done now, and may be asked again."""
+
+
 class FrameRejectedError(UserError):
     """One file cannot be scored; the others go on.
 

@@ -22,7 +22,15 @@ from monitor.store.streams import list_streams, now, software_version
 from monitor.store.summary import Summary, summarise
 from monitor.store.tables import Record
 
-REJECTIONS = ("unreadable", "too_large", "wrong_shape", "no_overlap", "missed", "crashed")
+REJECTIONS = (
+    "unreadable",
+    "too_large",
+    "wrong_shape",
+    "no_overlap",
+    "missed",
+    "dropped",
+    "crashed",
+)
 VERDICTS = ("pass", "fail", "unknown")
 STAGES = ("read", "analyse", "commit", "total")
 STAGE_BUCKETS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 60, 600)
@@ -34,7 +42,9 @@ DESCRIPTIONS = {
     "database_up": "Whether the database can be read and written.",
     "stream_owned": "1 if this daemon works on the stream, 0 if it stands by.",
     "stream_up": "0 while the stream is held up by its folder, its baseline or the database.",
-    "source_up": "Whether the stream's folder can be read.",
+    "source_up": "Whether the stream's folder, video or camera can be read.",
+    "receiver_up": "Whether the MQTT broker or the webhook takes messages.",
+    "outbox_messages": "Messages that wait for a receiver.",
     "backlog_frames": "Files that wait for a verdict.",
     "learning": "1 while the stream has no baseline, or one is being learned.",
     "baseline_version": "The active baseline, or 0.",
@@ -83,6 +93,7 @@ class Health:
     source_up: bool
     store_up: bool
     problem: str | None
+    receivers: dict[str, tuple[bool, int]]  # Whether each is up, and how many messages wait for it.
 
 
 def stage_histogram(registry: CollectorRegistry, names: Sequence[str]) -> Histogram:
@@ -153,6 +164,9 @@ def _work(health: Health, summary: Summary) -> Iterator[Sample]:
     version = summary.stream.baseline_version
     yield "stream_up", {}, health.problem is None
     yield "source_up", {}, health.source_up
+    for receiver, (is_up, waiting) in health.receivers.items():
+        yield "receiver_up", {"receiver": receiver}, is_up
+        yield "outbox_messages", {"receiver": receiver}, waiting
     yield "backlog_frames", {}, health.backlog
     yield "learning", {}, version is None or health.learning is not None
     yield "baseline_version", {}, version or 0

@@ -14,6 +14,7 @@ from monitor.baseline import Baseline
 from monitor.errors import UserError
 from monitor.images import Image
 from monitor.judging.cameras import judge_frame, learn_camera
+from monitor.judging.line_scan import stretched
 from monitor.judging.pixels import ignored_pixels
 from monitor.judging.published import judge_published, learn_published
 from monitor.judging.scene_reading import Pixels, check_baseline_size
@@ -57,7 +58,7 @@ def learn(
         raise UserError(problem)
     if len(frames) and settings.preset in GROUND_PRESETS:
         check_baseline_size(frames[0].values.shape, len(frames), settings)
-    left_out, repeats = screen(frames, settings, threads)
+    left_out, repeats, shape = screen(frames, settings, threads)
     kept = [index for index in range(len(frames)) if index not in left_out]
     if not kept:
         reasons = "; ".join(sorted(set(left_out.values()))) or "there are none"
@@ -72,6 +73,7 @@ def learn(
             options = Options(
                 binning=settings.binning, features=settings.features, backbone=settings.backbone
             )
+            frames = Mapped(lambda frame: stretched(frame, shape), frames)
             ignore = ignored_pixels(settings, frames[0].values.shape[:-1])
             baseline = learn_camera(frames, settings, options, ignore, threads, progress)
     left_out |= {kept[position]: reason for position, reason in baseline.left_out.items()}

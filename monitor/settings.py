@@ -14,7 +14,10 @@ Preset = Literal["camera", "satellite", "radar", "published"]
 GROUND_PRESETS = ("satellite", "radar")
 
 # These bear on no fit, so they apply to whichever baseline a stream uses.
-STREAMS_OWN = ("frames_per_false_reject", "min_area", "sweeps", "ignore_mask", "regions")
+STREAMS_OWN = (
+    *("frames_per_false_reject", "limit", "min_area", "sweeps"),
+    *("ignore_mask", "ignore_boxes", "regions"),
+)
 
 # Left, top, width and height, in the reference's pixels.
 Box = tuple[int, int, int, int]
@@ -33,23 +36,25 @@ class AnalysisSettings(Settings):
     features: Features = "auto"
     backbone: str = DEFAULT_BACKBONE
     frames_per_false_reject: int = Field(default=FRAMES_PER_FALSE_REJECT, ge=5, le=10**9)
+    limit: float | None = Field(default=None, gt=0, le=10**9)
     min_area: float = Field(default=0, ge=0, le=10**12)
     seed: int = Field(default=0, ge=0, lt=2**63)
     sweeps: int | None = Field(default=None, ge=1, le=100_000)
     binning: Literal[1, 2, 4, 8] | None = None
     ignore_mask: Path | None = None
+    ignore_boxes: tuple[Box, ...] = Field(default=(), max_length=256)
     regions: dict[str, Box] = Field(default_factory=dict, max_length=64)
 
     def criteria(self, pixel_area: float = 1.0) -> "Criteria":
         from srpm.comparison import Criteria  # Slow to import.
 
         least = self.min_area / pixel_area
-        return Criteria(self.seed, self.sweeps, self.frames_per_false_reject, least)
+        return Criteria(self.seed, self.sweeps, self.frames_per_false_reject, least, self.limit)
 
     def conflict(self) -> str | None:
         if self.features == "learned" and self.preset != "camera":
             return f"features: learned goes with the camera preset, not {self.preset}"
-        if self.preset == "published" and (self.min_area or self.regions):
-            name = "regions" if self.regions else "min_area"
-            return f"{name}: the published preset judges the image as a whole"
+        for name in ("regions", "min_area", "limit") if self.preset == "published" else ():
+            if getattr(self, name):
+                return f"{name}: the published preset judges the image as a whole, by its own rule"
         return None

@@ -29,6 +29,7 @@ class Criteria(NamedTuple):
     sweeps: int | None = None
     frames_per_false_reject: float = FRAMES_PER_FALSE_REJECT
     min_area: float = 0.0  # In pixels.
+    limit: float | None = None  # Of the score, in place of the one for that rate.
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ from srpm.verdict import FAR_OUT, GROSS, MOST_OUTLIERS, GoodScores, fence_of, ou
 
 FEWEST_FRAMES = 4  # To learn how frames vary. With fewer, noise comes from the pair compared.
 PASSES = 5
+NETWORK_SITES = 448  # Parts are binned down to no fewer sites along a side.
 MOST_BYTES = 12e9
 CACHED_BYTES = 128 << 20  # Of prepared frames, and as many of their descriptions.
 
@@ -82,6 +83,12 @@ class Fitting:
         _check_size(geometry, self._shape[-1], len(frames))
         self._floor = quantisation(frames[0]).repeat(1 if mosaic is None else 3) / geometry.binning
         self._steps, self._kind = self._survey(geometry, ignore)
+        if self._kind == "parts" and self._uses_network("parts") and not options.binning:
+            # What the network does not see need not be registered.
+            coarser = 1 << max(int(np.log2(np.prod(size) ** 0.5 / NETWORK_SITES)), 0)
+            if coarser > geometry.binning:
+                geometry = replace(geometry, binning=min(coarser, 8))
+                self._steps, self._kind = self._survey(geometry, ignore, "parts")
         self._motions = list(map_in_order(self._locate, range(len(frames)), threads))
         self.left_out = {
             index: "it cannot be aligned with the other frames"
@@ -125,7 +132,9 @@ class Fitting:
             )
         return frame
 
-    def _survey(self, geometry: Geometry, ignore: Bools | None) -> tuple[Preprocessor, Kind]:
+    def _survey(
+        self, geometry: Geometry, ignore: Bools | None, known: Kind | None = None
+    ) -> tuple[Preprocessor, Kind]:
         """How frames are to be prepared, and what they show."""
         options, total = self._options, len(self._frames)
         if total < FEWEST_FRAMES:
@@ -138,8 +147,8 @@ class Fitting:
             return steps.prepare(planes, replace(steps, fixed=False).locate(planes)).planes
 
         beside = [index + 1 if index + 1 < total else index - 1 for index in chosen]
-        kind: Kind = "scene"
-        if options.texture:
+        kind: Kind = known or "scene"
+        if options.texture and not known:
             kind = kind_of(Mapped(planes_of, chosen), Mapped(planes_of, beside), self._floor)
         # A network minds no shift, and a weave lines up with itself while its flaws do not.
         rotates = steps.registration and steps.registration.rotates

@@ -94,7 +94,7 @@ class Reference:
     def compare_sites(self, planes: Float32, criteria: Criteria) -> Result:
         """Like `prepare`."""
         model, frame = self.model_for(self.prepare(planes))
-        limit = self.good.limit(criteria.frames_per_false_reject)
+        limit = criteria.limit or self.good.limit(criteria.frames_per_false_reject)
         found = compare_frame(model, frame, limit, criteria, self.steps.geometry.binning)
         return Result(
             found.movers / (found.valid or np.nan),

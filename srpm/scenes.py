@@ -101,7 +101,7 @@ class SceneReference:
     ) -> Result:
         day, size = day_of(acquired), self.geometry.grid[1:]
         light, noise = self.conditions(scene, day)
-        limit = PAIR_SCORES.limit(criteria.frames_per_false_reject)
+        limit = criteria.limit or PAIR_SCORES.limit(criteria.frames_per_false_reject)
 
         def job_for(window: Window) -> TileJob:
             seed = (criteria.seed + window[0].start * size[1] + window[1].start) % 2**63

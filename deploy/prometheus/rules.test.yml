@@ -60,6 +60,40 @@ tests:
         eval_time: 21m
         exp_samples: [{labels: '{alert_id="1"}', value: 1}, {labels: '{alert_id="2"}', value: 1}]
 
+  - name: one line's rejects rise from 1% to 10%, and another's have always been 10%
+    interval: 1m
+    input_series:
+      - {series: 'srpm_pages_info{job="j", instance="a", url="http://p"}', values: 1x200}
+      - {series: 'srpm_verdicts_total{job="j", instance="a", stream="s", verdict="fail"}', values: 0+1x120 130+10x60}
+      - {series: 'srpm_verdicts_total{job="j", instance="a", stream="s", verdict="pass"}', values: 0+99x120 11970+90x60}
+      - {series: 'srpm_verdicts_total{job="j", instance="a", stream="rough", verdict="fail"}', values: 0+10x180}
+      - {series: 'srpm_verdicts_total{job="j", instance="a", stream="rough", verdict="pass"}', values: 0+90x180}
+    alert_rule_test:
+      - {alertname: SrpmRejectRateRising, eval_time: 120m}
+      - alertname: SrpmRejectRateRising
+        eval_time: 151m
+        exp_alerts:
+          - exp_labels: {job: j, stream: s, severity: warning, url: "http://p"}
+            exp_annotations:
+              summary: 10% of the frames of s fail
+              evidence_url: http://p/frames?stream=s
+              runbook_url: http://p/runbook#reject-rate
+
+  - name: the broker goes
+    interval: 1m
+    input_series:
+      - *pages
+      - {series: 'srpm_receiver_up{job="j", instance="a", stream="s", receiver="mqtt"}', values: 1 0x5}
+    alert_rule_test:
+      - alertname: SrpmReceiverDown
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: j, stream: s, receiver: mqtt, severity: critical, url: "http://p"}
+            exp_annotations:
+              summary: Verdicts of s do not reach its mqtt receiver
+              evidence_url: http://p/stream?name=s
+              runbook_url: http://p/runbook#receiver-down
+
   - name: a baseline that stays weak
     interval: 1m
     input_series:

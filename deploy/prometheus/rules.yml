@@ -107,6 +107,40 @@ groups:
           evidence_url: "{{ $labels.url }}/stream?name={{ urlquery $labels.stream }}"
           runbook_url: "{{ $labels.url }}/runbook#frames-rejected"
 
+      # Against the day before the last half hour, with enough rejects for the rate to mean something.
+      - alert: SrpmRejectRateRising
+        expr: |
+          (
+            sum by (job, stream) (increase(srpm_verdicts_total{verdict="fail"}[30m]) >= 10)
+            / sum by (job, stream) (increase(srpm_verdicts_total[30m]))
+            > 0.02 + 2 * (
+              sum by (job, stream) (increase(srpm_verdicts_total{verdict="fail"}[1d] offset 30m))
+              / (sum by (job, stream) (increase(srpm_verdicts_total[1d] offset 30m)) > 0)
+              or 0.01 * group by (job, stream) (srpm_verdicts_total)
+            )
+          )
+          * on (job) group_left (url) topk by (job) (1, max by (job, url) (srpm_pages_info))
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ humanizePercentage $value }} of the frames of {{ $labels.stream }} fail"
+          evidence_url: "{{ $labels.url }}/frames?stream={{ urlquery $labels.stream }}"
+          runbook_url: "{{ $labels.url }}/runbook#reject-rate"
+
+      - alert: SrpmReceiverDown
+        expr: |
+          max without (instance) (
+            (srpm_receiver_up == 0) * on (job, instance) group_left (url) srpm_pages_info
+          )
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Verdicts of {{ $labels.stream }} do not reach its {{ $labels.receiver }} receiver"
+          evidence_url: "{{ $labels.url }}/stream?name={{ urlquery $labels.stream }}"
+          runbook_url: "{{ $labels.url }}/runbook#receiver-down"
+
       - alert: SrpmWeakBaseline
         expr: |
           max without (instance) (

@@ -1,4 +1,4 @@
-"""Frames get verdicts, alerts a newer picture, and baselines a format and acceptances."""
+"""Frames get verdicts, pictures and an outbox, and baselines a format and acceptances."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ def upgrade() -> None:
             "modified_at": sa.DateTime(timezone=True),
         },
         "files": {"modified_at": sa.DateTime(timezone=True)},
-        "streams": {"weaknesses": sa.JSON},
+        "streams": {"weaknesses": sa.JSON, "drawn": sa.JSON, "receivers": sa.JSON},
         "alerts": {"shown_number": sa.BigInteger, "shown": sa.Text},
         "baselines": {"accepted": sa.JSON},
         "requests": {"completes": sa.Boolean},
@@ -47,4 +47,24 @@ def upgrade() -> None:
     )
     op.execute(
         frames.update().where(frames.c.status != "baseline").values(verdict=verdict, limit=limit)
+    )
+    op.create_index("frames_by_verdict", "frames", ["stream_id", "verdict", "number"])
+    op.create_index("frames_by_time", "frames", ["stream_id", "recorded_at"])
+    op.create_table(
+        "pictures",
+        sa.Column("stream_id", sa.Integer, sa.ForeignKey("streams.id"), primary_key=True),
+        sa.Column("number", sa.BigInteger, primary_key=True),
+        sa.Column("path", sa.Text, nullable=False),
+        sa.Column("bytes", sa.BigInteger, nullable=False),
+        sa.Column("label", sa.Text),
+    )
+    op.create_table(
+        "outbox",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column("stream_id", sa.Integer, sa.ForeignKey("streams.id"), nullable=False),
+        sa.Column("receiver", sa.Text, nullable=False),
+        sa.Column("topic", sa.Text, nullable=False),
+        sa.Column("payload", sa.LargeBinary, nullable=False),
+        sa.Index("outbox_by_receiver", "stream_id", "receiver", "id"),
+        sqlite_autoincrement=True,
     )

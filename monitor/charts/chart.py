@@ -110,6 +110,7 @@ class Calibration:
     settings: ChartSettings
     preset: Preset
     regions: Sequence[str] = ()
+    tolerated: float = 0.0  # Frames up to this score pass by the user's own choice.
 
     @property
     def judged(self) -> list[Observation]:

@@ -42,10 +42,14 @@ class Limits(Stored):
 
 
 def set_limits(
-    phase_one: PhaseOne, settings: ChartSettings, preset: Preset, regions: Iterable[str] = ()
+    phase_one: PhaseOne,
+    settings: ChartSettings,
+    preset: Preset,
+    regions: Iterable[str] = (),
+    tolerated: float | None = None,
 ) -> Limits:
     """Divide the false-alarm budget among the charts that apply, and calibrate each."""
-    calibration = Calibration(phase_one, settings, preset, sorted(regions))
+    calibration = Calibration(phase_one, settings, preset, sorted(regions), tolerated or 0.0)
     budget = settings.budget(preset)
     kinds: list[type[Chart]] = [kind for kind in get_args(AnyChart) if kind.applies(calibration)]
     if PersistenceChart in kinds:  # The others would alert on the haze of a single date.

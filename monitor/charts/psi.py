@@ -18,7 +18,8 @@ from monitor.observation import Observation
 from srpm.verdict import FAR_OUT, GoodScores, outliers
 
 FEWEST_FRAMES = 12
-THETA = 0.15  # A frame then counts if its p-value is under 0.11.
+THETA = 0.15
+NEUTRAL = THETA ** (1 / (1 - THETA))  # A frame counts if its p-value is under this, 0.11.
 # The mean run length to a limit h is about exp(h + this), even with p-values from a short baseline.
 OVERSHOOT = 1.5
 SHORTEST_RUN = 4
@@ -47,10 +48,11 @@ class PsiChart(Chart):
     def calibrate(cls, calibration: Calibration, rate: float) -> list[Self]:
         scores, wander = calibration.scores, calibration.phase_one.wander
         limit = max(-math.log(rate) - OVERSHOOT, 1.0)
+        good = GoodScores(np.sort(scores[~outliers(scores, FAR_OUT)]))
         chart = cls(
             limit=limit,
-            scores=np.sort(scores[~outliers(scores, FAR_OUT)]).tolist(),
-            margin=wander**MARGIN_POWER,
+            scores=good.scores.tolist(),
+            margin=max(wander**MARGIN_POWER, calibration.tolerated / good.limit(1 / NEUTRAL)),
             largest_step=limit / max(SHORTEST_RUN - 0.5, 2 * calibration.settings.min_frames - 1),
             alike_frames=max(correlation_time(scores), ALIKE_FRAMES * min(wander - 1, 0.5))
             if wander > 1.05

@@ -53,7 +53,9 @@ class ScoreChart(Chart):
                 "spread": max(float(scores.std()), SMALLEST_SPREAD),
             }
             chart = chart.model_copy(update=learned)
-        return [chart.model_copy(update={"region": each}) for each in (None, *calibration.regions)]
+        limit = {"limit": max(chart.limit, calibration.tolerated)}
+        regions = None, *calibration.regions
+        return [chart.model_copy(update=limit | {"region": each}) for each in regions]
 
     @classmethod
     def advice(cls, calibration: Calibration, rate: float) -> list[str]:

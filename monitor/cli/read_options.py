@@ -4,12 +4,11 @@
 def command(path: Path, *, reading: "ReadSettings") -> None: ...
 """
 
-import functools
-import inspect
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from monitor.cli.flag_groups import flag_group
 
 if TYPE_CHECKING:
     from monitor.images import ReadSettings
@@ -35,34 +34,6 @@ _FLAGS = {
 _LISTS = ("bands", "band_files")
 
 
-def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags in place of its `reading` parameter, which gets their settings.
-
-    `reading.model_fields_set` names the flags that were given.
-    """
-
-    @functools.wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        flags = {name: arguments.pop(name) for name in _FLAGS}
-        command(**arguments, reading=_read_settings(flags))
-
-    own = [
-        each for each in inspect.signature(command).parameters.values() if each.name != "reading"
-    ]
-    parameters = own + [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[str | None, typer.Option(metavar=placeholder, help=text)],
-        )
-        for name, (placeholder, text) in _FLAGS.items()
-    ]
-    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_flags
-
-
 def _read_settings(flags: dict[str, str | None]) -> "ReadSettings":
     from monitor.cli.flags import settings_from_flags
     from monitor.images import ReadSettings
@@ -73,3 +44,13 @@ def _read_settings(flags: dict[str, str | None]) -> "ReadSettings":
         if text is not None
     }
     return settings_from_flags(ReadSettings, **given)
+
+
+with_read_options = flag_group(
+    "reading",
+    {
+        name: Annotated[str | None, typer.Option(metavar=placeholder, help=text)]
+        for name, (placeholder, text) in _FLAGS.items()
+    },
+    _read_settings,
+)

@@ -1,19 +1,23 @@
 """Scoring each image against the reference, and reporting on all of them."""
 
 import heapq
+import json
 import os.path
-from collections.abc import Callable
-from contextlib import ExitStack, nullcontext, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from monitor.analysis import Analysis
-from monitor.charts import ChartSettings, Limits, set_limits, verdict_of
+from monitor.charts import ChartSettings, set_limits, verdict_of
 from monitor.cli.progress import progress_bar
-from monitor.cli.terminal import tell
+from monitor.cli.terminal import printable, tell
+from monitor.comparing.evaluation import RATES, Evaluation, Judged
 from monitor.comparing.lines import HEADING, json_line, table_line
 from monitor.comparing.maps import map_names, write_maps
+from monitor.comparing.stored import is_stored, load_stored
 from monitor.comparing.timing import kernel_clock
 from monitor.errors import FrameRejectedError, UserError
 from monitor.images import ReadSettings, list_frames, open_scene, read_image
@@ -22,7 +26,9 @@ from monitor.judging.scenes import open_scene_baseline
 from monitor.pipeline import Baseline, analyse, has_tiles, learn
 from monitor.settings import GROUND_PRESETS, AnalysisSettings
 from srpm.lazy import Mapped, map_in_order
-from srpm.result import LEAST_VALID_SHARE
+from srpm.noise.pair import PAIR_SCORES
+from srpm.published.reference import PublishedReference
+from srpm.result import LEAST_VALID_SHARE, Verdict
 
 MOST_PLOTTED = 6
 
@@ -34,6 +40,8 @@ class Job:
     reading: ReadSettings
     analysis: AnalysisSettings
     threads: int
+    stream: str | None = None  # Of a daemon's baseline, like `version`.
+    version: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,31 +53,96 @@ class Outputs:
 
 def run_job(job: Job, outputs: Outputs) -> bool:
     """Returns whether every image could be read and compared."""
-    _check_apart(job.reference, outputs)
-    references = _files(job.reference, job.reading)
-    paths = [path for given in job.images for path in _files(given, job.reading)]
-    stems = map_names(outputs.maps, paths, references) if outputs.maps else None
+    with _prepared(job, outputs, [job.images]) as (job, baseline, [paths], stems):
+        all_done, highest = True, list[tuple[float, int, Analysis]]()
+        if not outputs.as_json:
+            print(HEADING)
+        for index, (analysis, verdict) in enumerate(_judge(job, baseline, paths, stems)):
+            if analysis is None:
+                all_done = False
+                continue
+            line = json_line if outputs.as_json else table_line
+            print(line(paths[index], analysis, verdict), flush=True)
+            if outputs.plot and analysis.score is not None:
+                highest = heapq.nlargest(
+                    MOST_PLOTTED, [*highest, (analysis.score, -index, analysis)]
+                )
+        if outputs.plot:
+            from monitor.comparing.plot import plot_comparisons
+
+            shown = [(paths[-index], analysis) for _, index, analysis in highest]
+            plot_comparisons(outputs.plot, baseline, shown, job.reading)
+    return all_done
+
+
+def run_evaluation(
+    job: Job, good: list[Path], bad: list[Path], as_json: bool, plot: Path | None
+) -> bool:
+    """Returns whether every image could be read and compared."""
+    with _prepared(job, Outputs(as_json, None, plot), [good, bad]) as (job, baseline, groups, _):
+        if isinstance(reference := baseline.reference, PublishedReference):
+            raise UserError("evaluate needs a limit to weigh, and the published preset has none")
+        if both := {each.resolve() for each in groups[0]} & {each.resolve() for each in groups[1]}:
+            raise UserError(f"{min(both)} is among both the good and the bad parts")
+        if any(job.reference.resolve() in each.resolve().parents for each in groups[0]):
+            tell("some good parts were learned from, so they pass more often than new ones will")
+        paths, all_done, judged = [*groups[0], *groups[1]], True, []
+        for path, (analysis, verdict) in zip(
+            paths, _judge(job, baseline, paths, None), strict=True
+        ):
+            judged.append(Judged(path, verdict, analysis.score if analysis else None))
+            all_done &= analysis is not None
+        scores, settings = getattr(reference, "good", PAIR_SCORES), baseline.settings
+        found = Evaluation(
+            judged[: len(groups[0])],
+            judged[len(groups[0]) :],
+            settings.limit or scores.limit(settings.frames_per_false_reject),
+            {rate: scores.limit(rate) for rate in RATES},
+        )
+        print(json.dumps(found.fields()) if as_json else "\n".join(map(printable, found.lines())))
+        if plot:
+            from monitor.comparing.evaluation_plot import plot_evaluation
+
+            plot_evaluation(plot, found, baseline, job.reading)
+    return all_done
+
+
+@contextmanager
+def _prepared(
+    job: Job, outputs: Outputs, given: list[list[Path]]
+) -> Iterator[tuple[Job, Baseline, list[list[Path]], list[Path] | None]]:
+    """The job as its reference has it, the baseline, each group's files, and their maps' names.
+
+    What can be refused is refused before anything is learned.
+    """
+    baseline, references = None, [job.reference]
+    if is_stored(job.reference):
+        baseline, reading = load_stored(
+            job.reference, job.analysis, job.reading, job.stream, job.version
+        )
+        job = replace(job, reading=reading, analysis=baseline.settings)
+    elif job.stream or job.version:
+        raise UserError("--stream and --version go with a daemon's state folder or configuration")
+    else:
+        _check_apart(job.reference, outputs)
+        references = _files(job.reference, job.reading)
+    groups = [[path for each in group for path in _files(each, job.reading)] for group in given]
+    stems = map_names(outputs.maps, groups[0], references) if outputs.maps else None
     if outputs.plot:
         from monitor.comparing.plot import check_plot_path
 
-        check_plot_path(outputs.plot, [*references, *paths])
+        check_plot_path(outputs.plot, [*references, *chain(*groups)])
     with ExitStack() as stack:
-        baseline = None
-        if job.analysis.preset in GROUND_PRESETS and not job.analysis.conflict():
+        if not baseline and job.analysis.preset in GROUND_PRESETS and not job.analysis.conflict():
             baseline = _open_reference(job, references, stack)
-        baseline = baseline or _learn(job, references)
-        limits = set_limits(baseline.phase_one, ChartSettings(), job.analysis.preset)
-        return _report(job, outputs, baseline, limits, paths, stems)
+        yield job, baseline or _learn(job, references), groups, stems
 
 
-def _report(
-    job: Job,
-    outputs: Outputs,
-    baseline: Baseline,
-    limits: Limits,
-    paths: list[Path],
-    stems: list[Path] | None,
-) -> bool:
+def _judge(
+    job: Job, baseline: Baseline, paths: list[Path], stems: list[Path] | None
+) -> Iterator[tuple[Analysis | None, Verdict]]:
+    """An image that cannot be compared is reported, and has no analysis."""
+    limits = set_limits(baseline.phase_one, ChartSettings(), job.analysis.preset)
     # The threads go to the tiles of a large scene, and otherwise to the images.
     tiled = has_tiles(baseline)
 
@@ -94,9 +167,6 @@ def _report(
             write_maps(stems[index], image, analysis)
         return analysis
 
-    all_done, highest = True, list[tuple[float, int, Analysis]]()
-    if not outputs.as_json:
-        print(HEADING)
     with progress_bar("Comparing") as progress, kernel_clock() as clock:
         threads = 1 if tiled else job.threads
         outcomes = map_in_order(partial(score, progress), range(len(paths)), threads)
@@ -104,18 +174,9 @@ def _report(
             progress((index + 1) / len(paths))
             if isinstance(outcome, UserError):
                 tell(f"{paths[index]}: {outcome}")
-                all_done = False
-                continue
-            line = json_line if outputs.as_json else table_line
-            print(line(paths[index], outcome, verdict_of(limits, outcome)), flush=True)
-            if outputs.plot and outcome.score is not None:
-                highest = heapq.nlargest(MOST_PLOTTED, [*highest, (outcome.score, -index, outcome)])
-    if outputs.plot:
-        from monitor.comparing.plot import plot_comparisons
-
-        shown = [(paths[-index], analysis) for _, index, analysis in highest]
-        plot_comparisons(outputs.plot, baseline, shown, job.reading)
-    return all_done
+                yield None, "unknown"
+            else:
+                yield outcome, verdict_of(limits, outcome)
 
 
 def _check_apart(reference: Path, outputs: Outputs) -> None:

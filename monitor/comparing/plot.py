@@ -50,9 +50,10 @@ def plot_comparisons(
             and baseline.reference.labels.ndim == 2
         ):
             plots.plot_clusters(row[0], baseline.reference)
-        _draw_frame(row[1], name, reading, limits)
+        draw_frame(row[1], name, reading, limits)
         row[1].set_title(printable(name.name), parse_math=False)
-        _draw_change(row[1], row[2], analysis)
+        draw_boxes(row[1], analysis)
+        _draw_change(row[2], analysis)
         _draw_share(row[3], analysis, isinstance(baseline.reference, PublishedReference))
         for axes in row[:3]:
             axes.set_axis_off()
@@ -60,20 +61,23 @@ def plot_comparisons(
         figure.savefig(file, format=path.suffix.lower()[1:], dpi=100)
 
 
-def _draw_frame(axes: Axes, path: Path, reading: ReadSettings, limits: tuple[float, float]) -> None:
+def draw_frame(axes: Axes, path: Path, reading: ReadSettings, limits: tuple[float, float]) -> None:
     with open_scene(path, reading) as scene:
         picture = thumbnail(scene, 1) if len(scene.shape) == 3 else scene.read()
     height, width = scene.shape[-3:-1]
     axes.imshow(preview(picture, limits), extent=(-0.5, width - 0.5, height - 0.5, -0.5))
 
 
-def _draw_change(frame: Axes, axes: Axes, analysis: Analysis) -> None:
+def _draw_change(axes: Axes, analysis: Analysis) -> None:
     assert analysis.change_map is not None
     probability = analysis.change_map()
     step = -(-max(probability.shape) // THUMBNAIL)
     flat = np.fmax.reduce(probability.reshape(-1, *probability.shape[-2:])[:, ::step, ::step])
     axes.figure.colorbar(axes.imshow(flat, vmin=0, vmax=1, cmap="magma"), shrink=0.7)
     axes.set_title("Probability of change")
+
+
+def draw_boxes(frame: Axes, analysis: Analysis) -> None:
     for region in analysis.changed_regions[:BOXES_SHOWN]:
         left, top, width, height = region.box
         frame.add_patch(

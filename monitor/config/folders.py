@@ -17,9 +17,11 @@ def folder_problem(folder: Path) -> str | None:
 
 
 def path_problems(stream: StreamConfig) -> list[str]:
-    problems = [folder_problem(folder) for folder in (stream.folder, stream.baseline) if folder]
-    if stream.ignore_mask and not os.access(stream.ignore_mask, os.R_OK):
-        problems.append(f"cannot read the ignore_mask {stream.ignore_mask}")
+    folders = None if stream.is_grabbed else stream.folder, stream.baseline
+    problems = [folder_problem(folder) for folder in folders if folder]
+    for name in ("video", "ignore_mask", "ca_file"):
+        if (path := getattr(stream, name)) and not os.access(path, os.R_OK):
+            problems.append(f"cannot read the {name} {path}")
     if stream.features == "learned":
         try:
             find_weights(stream.backbone)

@@ -1,29 +1,36 @@
 """From a folder or a YAML file, the environment and options to a checked configuration."""
 
 import difflib
+import hashlib
 import os
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from monitor.config.addresses import is_address
 from monitor.config.models import Config, StreamConfig
 from monitor.config.yaml_file import read_yaml
 from monitor.errors import UserError
+from monitor.images.names import holds_only_videos, is_video
 
 ENVIRONMENT = {
     "database": "SRPM_DATABASE_URL",
     "token": "SRPM_TOKEN",
     "public_url": "SRPM_PUBLIC_URL",
 }
-PATH_SETTINGS = ("state", "folder", "baseline", "ignore_mask")
+PATH_SETTINGS = ("state", "folder", "video", "baseline", "ignore_mask", "ca_file")
+SOURCES = ("folder", "video", "camera")
+STREAM_ENVIRONMENT = {"mqtt": "SRPM_MQTT_URL", "webhook": "SRPM_WEBHOOK_URL"}
 MOST_PROBLEMS_SHOWN = 10
 _DAEMON_SETTINGS = [*Config.model_fields, "defaults"]
 
 
-def load_config(source: Path, options: Mapping[str, Any] | None = None) -> Config:
+def load_config(source: Path | str, options: Mapping[str, Any] | None = None) -> Config:
     """Options override the environment, which overrides the file. None means not given.
 
     An option that is a stream's setting applies to every stream.
@@ -32,25 +39,32 @@ def load_config(source: Path, options: Mapping[str, Any] | None = None) -> Confi
     for_streams = {name: given[name] for name in given if name not in Config.model_fields}
     for_daemon = {name: given[name] for name in given if name in Config.model_fields}
     document: dict[str, Any]
-    if os.path.isdir(source):  # noqa: PTH112  (Path.is_dir raises on a name that is too long.)
+    if is_address(source) or os.path.isdir(source) or is_video(Path(source)):  # noqa: PTH112
         document, where = {"streams": [{"folder": source}]}, ""
         base = Path.cwd()
     else:
-        document, where = _read_document(source), f"{source}: "
-        base = source.absolute().parent
+        document, where = _read_document(Path(source)), f"{source}: "
+        base = Path(source).absolute().parent
     document = with_absolute_paths(document, base)
     defaults = document.pop("defaults", {})
     if not isinstance(defaults, dict):
         raise UserError(f"{where}defaults must hold settings, one `name: value` a line")
     if isinstance(document.get("streams"), list):
+        state = for_daemon.get("state", document.get("state"))
+        state = state if isinstance(state, Path) else Path("srpm-state").absolute()
+        for_streams = _from_environment(STREAM_ENVIRONMENT) | for_streams
         document["streams"] = [
-            _stream(entry, defaults, for_streams, base) for entry in document["streams"]
+            _stream(entry, defaults, for_streams, base, state) for entry in document["streams"]
         ]
-    secrets = {name: os.environ[key] for name, key in ENVIRONMENT.items() if os.environ.get(key)}
+    secrets = _from_environment(ENVIRONMENT)
     try:
         return Config.model_validate(document | secrets | for_daemon)
     except ValidationError as error:
         raise UserError(_describe(error, where, in_file=bool(where))) from None
+
+
+def _from_environment(variables: dict[str, str]) -> dict[str, str]:
+    return {name: os.environ[key] for name, key in variables.items() if os.environ.get(key)}
 
 
 def parse_stream(values: Mapping[str, Any]) -> StreamConfig:
@@ -65,7 +79,11 @@ def with_absolute_paths(values: Mapping[str, Any], base: Path) -> dict[str, Any]
     """The settings that have a value, with paths taken from `base`."""
     present = {name: value for name, value in values.items() if value is not None}
     for name in PATH_SETTINGS:
-        if isinstance(present.get(name), str | Path):
+        if is_address(present.get(name)):
+            if name not in SOURCES:
+                raise UserError(f"{name} is a path, not an address")
+            present["camera"] = present.pop(name)
+        elif isinstance(present.get(name), str | Path):
             present[name] = _absolute(name, str(present[name]), base)
     return present
 
@@ -81,14 +99,16 @@ def _absolute(name: str, path: str, base: Path) -> Path:
 
 def _read_document(source: Path) -> dict[str, Any]:
     if not os.path.exists(source):  # noqa: PTH110
-        raise UserError(f"there is no folder or configuration file {source}")
+        raise UserError(f"there is no folder, video or configuration file {source}")
     document = read_yaml(source)
     if not isinstance(document, dict):
         raise UserError(f"{source} must hold settings, among them a list under `streams:`")
     return document
 
 
-def _stream(entry: Any, defaults: dict[str, Any], options: dict[str, Any], base: Path) -> Any:
+def _stream(
+    entry: Any, defaults: dict[str, Any], options: dict[str, Any], base: Path, state: Path
+) -> Any:
     if not isinstance(entry, dict):
         return entry
     values: dict[str, Any] = {}
@@ -97,6 +117,17 @@ def _stream(entry: Any, defaults: dict[str, Any], options: dict[str, Any], base:
             values.pop("baseline", None)
             values.pop("baseline_frames", None)
         values |= layer
+    if len(values.keys() & {*SOURCES}) > 1:
+        raise UserError("a stream has one of folder, video and camera")
+    folder = values.get("folder")
+    if isinstance(folder, Path) and (is_video(folder) or holds_only_videos(folder)):
+        values["video"] = values.pop("folder")
+    if "video" in values or "camera" in values:
+        with suppress(ValidationError):  # It is reported with the rest.
+            name = StreamConfig.model_validate(values | {"folder": state}).name
+            digest = hashlib.sha256(name.encode()).hexdigest()[:8]
+            state = state / "frames" / f"{re.sub('[^A-Za-z0-9]+', '-', name)[:40]}-{digest}"
+        values["folder"] = state
     return values
 
 

@@ -6,11 +6,12 @@ import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
 from monitor.charts import ChartSettings
+from monitor.config.addresses import Broker, Camera, Webhook
 from monitor.images import ReadSettings
 from monitor.logs import printable
 from monitor.settings import GROUND_PRESETS, STREAMS_OWN, AnalysisSettings, Box, Settings
@@ -36,7 +37,9 @@ def _check_origin(url: str) -> str:
 
 
 def _name_of_folder(values: dict[str, Any]) -> str:
-    return printable(values.get("folder", Path()).name)[:200].strip() or "stream"
+    source = values.get("video") or values.get("folder", Path())
+    name = camera.parts.hostname if (camera := values.get("camera")) else source.name
+    return printable(name)[:200].strip() or "stream"
 
 
 Name = Annotated[str, AfterValidator(check_name)]
@@ -46,7 +49,9 @@ Seconds = Annotated[float, Field(ge=0, le=10**9)]
 class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
     """One stream. None stands for the preset's default."""
 
-    folder: Path
+    video: Path | None = None
+    camera: Camera | None = None
+    folder: Path  # For a video or a camera, where the daemon keeps its frames.
     name: Name = Field(default_factory=_name_of_folder)
     baseline: Path | None = None
     baseline_frames: int | None = Field(default=None, ge=1, le=MOST_BASELINE_FRAMES)
@@ -54,6 +59,7 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
     complete_baseline: bool = True
     order: Literal["arrival", "acquisition"] | None = None
 
+    frames_per_second: float | None = Field(default=None, gt=0, le=10**6)
     events: bool = True
     scan_seconds: Seconds = Field(default=2.0, gt=0)
     settle_seconds: Seconds = 1.0
@@ -62,8 +68,13 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
     timeout_seconds: Seconds | None = Field(default=None, gt=0)
     silent_seconds: Seconds | None = None  # 0 turns the alert off.
 
+    mqtt: Broker | None = None
+    webhook: Webhook | None = None
+    ca_file: Path | None = None
+
     keep_frames: int = Field(default=2_000_000, ge=1000, le=10**15)
     keep_evidence_megabytes: int = Field(default=1000, ge=0, le=10**9)
+    keep_video_megabytes: int = Field(default=1000, ge=1, le=10**9)
 
     @field_validator("regions")
     @classmethod
@@ -74,6 +85,10 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
     def _one_source_of_baseline(self) -> Self:
         if self.baseline and self.baseline_frames:
             raise ValueError("give baseline or baseline_frames, not both")
+        if self.frames_per_second and not self.is_grabbed:
+            raise ValueError("frames_per_second goes with a video or a camera")
+        if self.mqtt and set(unquote(self.mqtt.parts.path)) & set("+#\0"):
+            raise ValueError("mqtt: the path is the start of a topic, and cannot hold + or #")
         return self
 
     @model_validator(mode="after")
@@ -83,6 +98,15 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
         if self.min_frames > 1 and self.preset != "camera":
             raise ValueError(f"min_frames goes with the camera preset, not {self.preset}")
         return self
+
+    @property
+    def is_grabbed(self) -> bool:
+        """Whether the daemon writes the folder's files itself."""
+        return bool(self.video or self.camera)
+
+    @property
+    def receivers(self) -> list[str]:
+        return [name for name in ("mqtt", "webhook") if getattr(self, name)]
 
     @property
     def from_orbit(self) -> bool:

@@ -32,6 +32,7 @@ from monitor.store.sources import source_to_bytes
 from monitor.store.streams import Lease
 from monitor.store.tables import BASELINE_FORMAT, Record
 from monitor.versions.accepting import end_episode
+from monitor.versions.known_defects import MissesDefectsError, check_known_defects
 from monitor.versions.stored import stored_mask
 
 
@@ -63,7 +64,7 @@ def ask_for_good_frames(
 class Baselining:
     def __init__(self, services: Services, config: StreamConfig, stream_id: int) -> None:
         self.progress: float | None = None  # The share done, while a baseline is learned.
-        self._services, self._config, self._stream_id = services, config, stream_id
+        self._services, self.config, self._stream_id = services, config, stream_id
         self._store = services.store
         self._log = stream_log(config.name)
         self.unrepeatable: set[int] = set()  # Versions whose frames were found to be gone.
@@ -74,7 +75,7 @@ class Baselining:
 
     def bring_up_to_date(self, stream: Record) -> bool:
         """Store changed settings and learn what is due. Returns whether anything changed."""
-        lease, config = Lease(stream.id, stream.epoch, stream.revision), self._config
+        lease, config = Lease(stream.id, stream.epoch, stream.revision), self.config
         self._mask_state = self._look_at_mask()
         mask = load_mask(config.ignore_mask) if config.ignore_mask else None
         with self._store.reading() as connection:
@@ -94,7 +95,7 @@ class Baselining:
             material = read_anew(material, before.model_copy(update={"folder": config.folder}))
         new, misfits = self._learn_if_no_weaker(material, before) if material else (None, {})
         with self._store.writing() as connection:
-            lease.update(connection, folder=stored_path(self._config.folder))
+            lease.update(connection, folder=stored_path(config.folder), receivers=config.receivers)
             if not is_current:
                 self._save_settings(connection, before, mask)
             if new:
@@ -110,7 +111,7 @@ class Baselining:
         with self._store.reading() as connection:
             active = baselines.find_baseline(connection, stream, None)
             material = material_from_baseline(connection, active)
-        if not (new := self._learn_if_no_weaker(material, self._config)[0]):
+        if not (new := self._learn_if_no_weaker(material, self.config)[0]):
             return False
         with self._store.writing() as connection:
             Lease(stream.id, stream.epoch, stream.revision).update(connection)
@@ -119,7 +120,7 @@ class Baselining:
 
     def learn(self, material: Material) -> tuple[NewBaseline, dict[str, FrameRejectedError]]:
         services = self._services
-        learner = Learner(self._store, self._stream_id, self._config, services.threads, self._note)
+        learner = Learner(self._store, self._stream_id, self.config, services.threads, self._note)
         try:
             self._note(0.0)
             with services.learning:
@@ -154,29 +155,37 @@ class Baselining:
 
     def _look_at_mask(self) -> object:
         with suppress(OSError):
-            return self._config.ignore_mask and file_state(self._config.ignore_mask)
+            return self.config.ignore_mask and file_state(self.config.ignore_mask)
         return None
 
     def _learn_if_no_weaker(
         self, material: Material, before: StreamConfig
     ) -> tuple[NewBaseline | None, dict[str, FrameRejectedError]]:
+        with self._store.reading() as connection:
+            stream = streams.get_stream(connection, self._stream_id)
+            active = stream.baseline_version and baselines.find_baseline(connection, stream, None)
         try:
-            return self.learn(material)
-        except FramesGoneError as error:
-            config, old = self._config, material.replaces
-            assert old
-            reading = config.learned_with()["reading"] != before.learned_with()["reading"]
-            if reading or config.preset != before.preset:
+            new, misfits = self.learn(material)
+            if active and active.format == BASELINE_FORMAT and self._can_stay(before):
+                check_known_defects(self._store, self._stream_id, new.model)
+            return new, misfits
+        except (FramesGoneError, MissesDefectsError) as error:
+            if not self._can_stay(before):
                 raise UserError(
                     f"the changed settings need a new baseline, but {error}. Put the settings "
                     "back, or name a folder of good frames as `baseline`"
                 ) from error
-            detail = f"version {old.version} stays as it was learned, since {error}"
+            detail = f"version {active.version} stays as it was learned, since {error}"
             self._log.warning("%s", detail)
-            self.unrepeatable.add(old.version)
+            self.unrepeatable.add(active.version)
             with self._store.writing() as connection:
                 streams.record_action(connection, self._stream_id, ACTOR, "keep", detail)
             return None, {}
+
+    def _can_stay(self, before: StreamConfig) -> bool:
+        """Whether a baseline that was learned under the earlier settings still suits the frames."""
+        reading = self.config.learned_with()["reading"] == before.learned_with()["reading"]
+        return reading and self.config.preset == before.preset
 
     def _note(self, share: float) -> None:
         if self._services.stopping.is_set():
@@ -186,7 +195,7 @@ class Baselining:
     def _material_due(
         self, connection: Connection, stream: Record, before: StreamConfig
     ) -> Material | None:
-        config = self._config
+        config = self.config
         changed = config.learned_with() != before.learned_with()
         active = stream.baseline_version and baselines.find_baseline(connection, stream, None)
         if config.baseline and (not active or config.baseline != before.baseline):
@@ -203,7 +212,7 @@ class Baselining:
     def _save_settings(
         self, connection: Connection, before: StreamConfig, mask: Source | None
     ) -> None:
-        content, earlier = self._config.stored(), before.stored()
+        content, earlier = self.config.stored(), before.stored()
         settings_id = streams.get_stream(connection, self._stream_id).settings_id
         earlier_mask = stored_mask(connection, self._stream_id, settings_id)
         settings_id = streams.save_settings(connection, self._stream_id, content)
@@ -217,12 +226,11 @@ class Baselining:
             streams.record_action(
                 connection, self._stream_id, ACTOR, "configure", ", ".join(changes)
             )
-        reordered = before.by_acquisition != self._config.by_acquisition
-        if (
-            reordered
-            or before.regions != self._config.regions
-            or before.group(ChartSettings) != self._config.group(ChartSettings)
-        ):
+        reordered = before.by_acquisition != self.config.by_acquisition
+        charted = [
+            (each.group(ChartSettings), each.regions, each.limit) for each in (before, self.config)
+        ]
+        if reordered or charted[0] != charted[1]:
             streams.change_stream(connection, self._stream_id, limits=None)
 
     def _activate(self, connection: Connection, new: NewBaseline, actor: str) -> None:

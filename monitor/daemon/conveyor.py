@@ -33,8 +33,10 @@ class _Ticket:
     def is_repeat(self) -> bool:
         """A file that is gone or unreadable now does not get a second verdict either."""
         source = self.arrival.source
-        if self.earlier is None:
+        if self.earlier is None or (source and not self.arrival.has_file):
             return False
+        if source is None and not self.arrival.has_file:
+            return True
         if source is None:
             return self.arrival.signature == 0 or not (self.earlier.digest or self._was_missed)
         return bool(source.digest == self.earlier.digest)
@@ -140,7 +142,7 @@ class Conveyor:
     def _before_its_move(self, arrival: Arrival, alike: Sequence[Record]) -> Record | None:
         """A move keeps a file's bytes and time. A frozen camera repeats only the bytes."""
         for file in alike:
-            if arrival.source and file.digest == arrival.source.digest:
+            if arrival.has_file and arrival.source and file.digest == arrival.source.digest:
                 name = disk_path(file.path)
                 is_namesake = PurePosixPath(name).name == PurePosixPath(arrival.name).name
                 is_timely = arrival.modified and file.modified_at == arrival.modified

@@ -116,6 +116,8 @@ class Daemon:
             with self.store.reading() as connection:
                 known = {each.name: each for each in stored.list_streams(connection)}
         for config in self.config.streams:
+            if self.once and config.camera:
+                raise UserError("--once works through files, and a camera has no end")
             folder = Path(disk_path(known[config.name].folder)) if config.name in known else None
             if folder != config.folder and (problems := path_problems(config)):
                 raise UserError("\n".join(problems))
@@ -176,6 +178,7 @@ class Daemon:
             token or None,
             config.public_url,
             where,
+            {each.id: each for each in self._streams},
         )
         self.port = exits.enter_context(serving(create_app(context), config.host, config.port))
         publish_address(context, self.port)

@@ -6,6 +6,7 @@ from datetime import datetime
 from monitor.analysis import Analysis
 from monitor.errors import FrameRejectedError
 from monitor.images import ReadSettings, Source, decode
+from monitor.images.pictures import change_png
 from monitor.pipeline import Baseline, analyse
 from srpm.scenes import TileMap
 
@@ -23,6 +24,7 @@ class Outcome:
     acquired: datetime | None = None
     analysis: Analysis | None = None
     error: FrameRejectedError | None = None
+    change_png: bytes | None = None  # Of a frame that fails.
 
 
 def perform(
@@ -35,7 +37,11 @@ def perform(
     try:
         image = decode(source, reading)
         acquired = image.acquired
-        return Outcome(acquired, analyse(baseline, image, tile_map) if baseline else None)
+        analysis = analyse(baseline, image, tile_map) if baseline else None
+        change_map = analysis.change_map if analysis and analysis.verdict == "fail" else None
+        return Outcome(
+            acquired, analysis, change_png=change_png(change_map()) if change_map else None
+        )
     except FrameRejectedError as error:
         return Outcome(acquired, error=FrameRejectedError(error.reason, error.kind))
 

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import Connection, insert
@@ -11,14 +12,16 @@ from monitor.config import StreamConfig
 from monitor.daemon.charting import Charting, chart_columns
 from monitor.daemon.evidence import NUMBERS, result_columns
 from monitor.daemon.jobs import Outcome
+from monitor.images import Source
 from monitor.ingest.arrival import Arrival
 from monitor.ingest.folder import position
 from monitor.logs import stream_log
-from monitor.store import alerts, tables
+from monitor.store import alerts, pictures, tables
 from monitor.store.blobs import copy_shelf
 from monitor.store.columns import stored_path
 from monitor.store.database import Store
 from monitor.store.frames import frames_by_number, record_files
+from monitor.store.outbox import announce
 from monitor.store.sources import LARGEST_COPY, source_to_bytes
 from monitor.store.streams import Lease, now
 from monitor.store.tables import Record
@@ -46,7 +49,12 @@ class Recorder:
     """Lives for one session: after a failed commit it is thrown away."""
 
     def __init__(
-        self, store: Store, config: StreamConfig, stream: Record, charting: Charting | None
+        self,
+        store: Store,
+        config: StreamConfig,
+        stream: Record,
+        charting: Charting | None,
+        on_commit: Callable[[Source | None], None],
     ) -> None:
         self.lease = Lease(stream.id, stream.epoch, stream.revision)
         self.last_number: int = stream.last_number
@@ -69,6 +77,11 @@ class Recorder:
         self._copies: dict[str, bytes] = {}
         self._opened, self._bytes = 0.0, 0
         self._may_be_silent = True
+        self._on_commit = on_commit  # Is given the newest frame that could be read.
+        self._newest: Source | None = None
+        self._pictures: list[tuple[int, str, dict[str, bytes]]] = []
+        self._numbers: dict[Arrival, int] = {}
+        self.kept_bytes = 0  # Of pictures and frames' files, since the session began.
 
     @property
     def is_due(self) -> bool:
@@ -76,6 +89,7 @@ class Recorder:
             return False
         return (
             self._config.by_acquisition
+            or bool(self._numbers)
             or bool(self._charting and self._charting.changes)
             or len(self.arrivals) >= BATCH_FRAMES
             or time.monotonic() - self._opened >= BATCH_SECONDS
@@ -129,6 +143,12 @@ class Recorder:
                 row["light"] = analysis.observation.light if analysis.observation.whole else None
             if self._is_baseline_material(row) and arrival.size <= LARGEST_COPY:
                 self._copies[source.digest] = source_to_bytes(source)
+            self._newest = source
+            if row["verdict"] == "fail":
+                self._keep_picture(row, source, outcome.change_png)
+        if arrival.recorded and source:
+            self._numbers[arrival] = self.last_number
+        self.kept_bytes += arrival.size * self._config.is_grabbed
         self.totals["frames"][row["status"]] += 1
         if row["verdict"]:
             self.totals["verdicts"][row["verdict"]] += 1
@@ -146,11 +166,21 @@ class Recorder:
             record_files(connection, self._files)
             if self._frames:
                 connection.execute(insert(tables.frames), self._frames)
+            if self._frames and self._config.receivers:
+                numbers = [row["number"] for row in self._frames]
+                rows = frames_by_number(connection, self.lease.stream_id, numbers)
+                announce(connection, self.lease.stream_id, "verdict", [rows[at] for at in numbers])
+            for picture in self._pictures:
+                pictures.keep(connection, self.lease.stream_id, *picture)
             for digest, copy in self._copies.items():
                 copy_shelf(self.lease.stream_id).put(connection, digest, copy)
             if self._charting:
                 self._charting.write(connection, self.provenance)
             self._end_silence(connection)
+        self._on_commit(self._newest)
+        for arrival, number in self._numbers.items():
+            assert arrival.recorded
+            arrival.recorded.set_result(number)
         for change in changes:
             if change.is_new or (change.cleared_by and not change.alert_id):
                 news = "ALERT" if change.is_new else "cleared"
@@ -159,6 +189,7 @@ class Recorder:
                 )
         done, self.arrivals = self.arrivals, []
         self._frames, self._files, self._copies = [], [], {}
+        self._pictures, self._numbers, self._newest = [], {}, None
         return done
 
     def report_silence(self) -> None:
@@ -182,6 +213,14 @@ class Recorder:
             )
         self._may_be_silent = True
         self._log.warning("ALERT: silent, since %s", self.last_frame_at or "the start")
+
+    def _keep_picture(self, row: dict[str, Any], source: Source, change_map: bytes | None) -> None:
+        items = {pictures.SOURCE: source_to_bytes(source), pictures.CHANGE_MAP: change_map or b""}
+        if (size := len(items[pictures.SOURCE])) <= (
+            self._config.keep_evidence_megabytes << 20
+        ) / 4:
+            self._pictures.append((row["number"], row["path"], items))
+            self.kept_bytes += size
 
     def _silent_alerts(self, connection: Connection) -> list[Record]:
         opened = alerts.open_alerts(connection, self.lease.stream_id)

@@ -23,6 +23,7 @@ from monitor.store.database import Store, StoreError
 from monitor.store.frames import recorded_files
 from monitor.store.sources import PastFrames
 from monitor.store.tables import Record
+from monitor.versions.known_defects import check_known_defects
 from monitor.versions.weaknesses import shortness
 
 
@@ -143,7 +144,9 @@ class Relearning:
                 self._store, self._lease.stream_id, self._folder.root, self._folder.reading
             )
             past.keep_copies(material.candidates)
-            future.set_result(self._baselining.learn(material)[0])
+            new = self._baselining.learn(material)[0]
+            check_known_defects(self._store, self._lease.stream_id, new.model)
+            future.set_result(new)
         except Exception as error:
             if isinstance(error, UserError) and not isinstance(error, StoreError):
                 future.set_result(error)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from monitor.charts import ChartSettings, Limits, advance, set_limits, start, verdict_of
+from monitor.charts import advance, start, verdict_of
 from monitor.config import parse_stream
 from monitor.daemon.charting import chart_columns
 from monitor.daemon.evidence import NUMBERS, result_columns
@@ -27,7 +27,7 @@ from monitor.store.frames import recent_frames
 from monitor.store.sources import PastFrames, source_from_bytes
 from monitor.store.streams import get_settings
 from monitor.store.tables import Record
-from monitor.versions.stored import stored_mask
+from monitor.versions.stored import limits_of, stored_mask
 
 FRAMES_A_THREAD = 8
 RECENT_FRAMES = 1000
@@ -86,7 +86,7 @@ class Replay:
         if outcome.analysis is None:
             raise UserError(f"{alert.frame}: {outcome.error}")
         result = finite(result_columns(outcome.analysis))
-        verdict = verdict_of(self._limits(baseline), outcome.analysis)
+        verdict = verdict_of(limits_of(baseline, self.config), outcome.analysis)
         kept = {name: stored[name] for name in NUMBERS if name in stored}
         return {
             "alert": alert.id,
@@ -101,7 +101,7 @@ class Replay:
 
     def frames(self, baseline: Baseline, frames: Iterable[Record]) -> Iterator[dict[str, Any]]:
         """Score and chart frames in the order given, with charts that start afresh."""
-        limits = self._limits(baseline)
+        limits = limits_of(baseline, self.config)
         state = start(limits)
         for frame, outcome in self._outcomes(baseline, iter(frames)):
             row = {"id": frame.id, "path": frame.path}
@@ -138,13 +138,7 @@ class Replay:
         )
         frames = [decode(source, past.reading) for source in islice(usable, PLACEMENTS)]
         names = [printable(path) for path, _ in own.candidates]
-        return baseline_report(baseline, self._limits(baseline), frames, names)
-
-    def _limits(self, baseline: Baseline) -> Limits:
-        config = self.config
-        return set_limits(
-            baseline.phase_one, config.group(ChartSettings), config.preset, config.regions
-        )
+        return baseline_report(baseline, limits_of(baseline, self.config), frames, names)
 
     def _outcomes(
         self, baseline: Baseline, frames: Iterator[Record]

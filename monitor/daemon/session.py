@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from monitor.charts import ChartSettings, ChartState, Limits, carry_over, set_limits, start
+from monitor.charts import ChartState, Limits, carry_over, start
 from monitor.config.folders import folder_problem
 from monitor.daemon.baselining import Baselining, has_enough_frames
 from monitor.daemon.charting import Charting, ChartingByAcquisition
@@ -16,6 +16,7 @@ from monitor.daemon.services import Services
 from monitor.daemon.silence import Silence
 from monitor.daemon.upkeep import Retention
 from monitor.errors import UserError
+from monitor.images import Source
 from monitor.ingest.watcher import Watcher
 from monitor.logs import stream_log
 from monitor.pipeline import Baseline
@@ -24,6 +25,7 @@ from monitor.store.checkpoints import restart_checkpoints
 from monitor.store.sources import PastFrames
 from monitor.store.streams import Lease, LeaseEndedError
 from monitor.store.tables import Record
+from monitor.versions.stored import limits_of
 
 CHORE_SECONDS = 0.5
 BUSY_WAIT_SECONDS = 0.05
@@ -41,12 +43,13 @@ class Session:
         baseline: Baseline | None,
         silence: Silence,
         wake: threading.Event,
+        on_commit: Callable[[Source | None], None],
     ) -> None:
         self._services, self._watcher, self._wake = services, watcher, wake
         store, folder = services.store, watcher.folder
-        self._config = config = folder.config
+        self._config = config = baselining.config
         self._charting = self._open_charts(stream, baseline) if baseline else None
-        self._recorder = recorder = Recorder(store, config, stream, self._charting)
+        self._recorder = recorder = Recorder(store, config, stream, self._charting, on_commit)
         self._conveyor = Conveyor(services, watcher.inbox, recorder, baseline, wake.set)
         self._relearning = Relearning(store, folder, baselining, recorder, stream, baseline)
         self._retention = Retention(store, folder, recorder)
@@ -94,9 +97,9 @@ class Session:
         watcher = self._watcher
         if not self._services.once:
             return False
-        if watcher.problem and not (watcher.scanned and watcher.folder.is_up()):
+        if watcher.scan_problem and not (watcher.scanned and watcher.folder.is_up()):
             return True
-        return watcher.scanned and not watcher.left_over and not len(watcher.inbox)
+        return watcher.is_through and not len(watcher.inbox)
 
     def _commit(self) -> None:
         self._conveyor.commit()
@@ -122,10 +125,7 @@ class Session:
         if stream.limits and state:
             limits = Limits.from_bytes(stream.limits)
         else:
-            settings = config.group(ChartSettings)
-            limits = set_limits(
-                baseline.phase_one, settings, baseline.settings.preset, config.regions
-            )
+            limits = limits_of(baseline, config)
             state = carry_over(state, limits) if state else start(limits)
             with store.writing() as connection:
                 lease.update(connection, limits=limits.to_bytes(), chart_state=state.to_bytes())

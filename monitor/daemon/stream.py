@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from concurrent.futures import Future
 from typing import NamedTuple
 
 from monitor.config import StreamConfig
@@ -11,27 +12,31 @@ from monitor.daemon.reconciling import reconcile
 from monitor.daemon.services import Services, StoppingError
 from monitor.daemon.session import Session
 from monitor.daemon.silence import Silence
-from monitor.errors import UserError
+from monitor.errors import BusyError, UserError
+from monitor.images.source import Source, digest_of
 from monitor.ingest.folder import Folder
 from monitor.ingest.inbox import Inbox
 from monitor.ingest.watcher import Watcher
 from monitor.judging.masking import for_stream
 from monitor.logs import stream_log
 from monitor.metrics import Health
+from monitor.outputs.sender import Sender
 from monitor.pipeline import Baseline
 from monitor.settings import AnalysisSettings
 from monitor.store.baselines import baseline_model
 from monitor.store.columns import stored_path
 from monitor.store.database import StoreError
 from monitor.store.frames import recorded_files
-from monitor.store.streams import Lease, LeaseEndedError, claim, get_stream
+from monitor.store.sources import LARGEST_COPY
+from monitor.store.streams import Lease, LeaseEndedError, claim, get_stream, now
 from monitor.store.tables import Record
-from monitor.versions.stored import stored_mask
+from monitor.versions.stored import stored_mask, with_drawn
 from monitor.versions.weaknesses import weaknesses
 
 RETRY_SECONDS = 1.0
 # After a failure that waiting will hardly mend, unless a baseline is activated first.
 SLOW_RETRY_SECONDS = 60
+MOST_POSTED_BYTES = 256 << 20  # That wait in memory.
 
 
 class _Loaded(NamedTuple):
@@ -53,6 +58,8 @@ class Stream:
         self._silence = Silence(services.store, config)
         self._loaded: _Loaded | None = None
         self._trouble: Exception | None = None
+        self._senders: list[Sender] = []
+        self.newest: Source | None = None  # The last frame that could be read.
 
     def health(self) -> Health:
         watcher, trouble = self._watcher, self._trouble
@@ -66,7 +73,32 @@ class Stream:
             source_up=source_problem is None,
             store_up=not isinstance(trouble, StoreError),
             problem=str(trouble) if trouble else source_problem,
+            receivers={each.receiver: (not each.problem, each.waiting) for each in self._senders},
         )
+
+    def post(self, name: str, content: bytes) -> Future[int]:
+        """Take a frame that has no file. The future gets its number once it is recorded."""
+        watcher = self._watcher
+        if watcher is None or self._trouble:
+            raise BusyError("this daemon does not work on the stream at present")
+        if watcher.folder.has_companions:
+            raise UserError("this stream's scenes are several files each, and cannot be posted")
+        if watcher.inbox.held_bytes + len(content) > MOST_POSTED_BYTES:
+            raise BusyError("too many frames wait for a verdict")
+        path = f"posted/{now():%Y-%m-%d/%H-%M-%S.%f}/{name}"
+        recorded = watcher.inbox.offer_whole(path, Source(name, content, digest_of(content)))
+        self.wake.set()
+        return recorded
+
+    def _committed(self, newest: Source | None) -> None:
+        self.newest = newest if newest and len(newest.data) <= LARGEST_COPY else self.newest
+        for sender in self._senders:
+            sender.wake()
+
+    def _stop_senders(self) -> None:
+        senders, self._senders = self._senders, []
+        for sender in senders:
+            sender.stop(drain=self._services.once and not self._services.stopping.is_set())
 
     def _run(self) -> None:
         services = self._services
@@ -81,6 +113,7 @@ class Stream:
                 if services.once:
                     break
                 self._wait_after(error)
+        self._stop_senders()
         if self._watcher:
             self._watcher.stop()
             for scene in sorted(self._watcher.incomplete_scenes) if services.once else ():
@@ -97,6 +130,10 @@ class Stream:
             if self._watcher is None:
                 stream = reconcile(connection, stream, self.config)
         watcher = self._watch(stream.epoch)
+        self._baselining.config = with_drawn(self.config, stream)
+        self._senders = self._senders or [
+            Sender(services.store, self.config, self.id, each) for each in self.config.receivers
+        ]
         if self._baselining.bring_up_to_date(stream):
             return False
         if stream.baseline_version is None:
@@ -105,13 +142,21 @@ class Stream:
             return False
         baseline = self._loaded.baseline if self._loaded else None
         session = Session(
-            services, watcher, self._baselining, stream, baseline, self._silence, self.wake
+            services,
+            watcher,
+            self._baselining,
+            stream,
+            baseline,
+            self._silence,
+            self.wake,
+            self._committed,
         )
         return session.run(self._recover)
 
     def _stand_by(self) -> None:
         if self.epoch is not None:
             self._log.warning("another daemon has taken over")
+        self._stop_senders()
         if self._watcher:
             self._watcher.stop()
         self.epoch = self._watcher = self._loaded = self._trouble = None
@@ -125,10 +170,12 @@ class Stream:
             config = self.config
             if self._services.once:  # Nobody is expected to be writing.
                 config = config.model_copy(update={"incomplete_seconds": config.settle_seconds})
+            if config.is_grabbed:
+                config.folder.mkdir(parents=True, exist_ok=True)
             inbox = Inbox(Folder(config))
             self._watcher = Watcher(inbox, self._signatures, self.wake.set, self._services.once)
             self._watcher.start()
-            self._log.info("watching %s", config.folder)
+            self._log.info("watching %s", config.camera or config.video or config.folder)
         self.epoch = epoch
         return self._watcher
 
@@ -149,7 +196,9 @@ class Stream:
             with store.reading() as connection:
                 baseline = Baseline.from_bytes(baseline_model(connection, self.id, key[0]))
                 mask = stored_mask(connection, self.id, stream.settings_id)
-            baseline, uncovered = for_stream(baseline, self.config.group(AnalysisSettings), mask)
+            baseline, uncovered = for_stream(
+                baseline, self._baselining.config.group(AnalysisSettings), mask
+            )
             if uncovered and self._baselining.learn_uncovered(stream):
                 return False
             self._loaded = _Loaded(key, baseline, weaknesses(baseline, uncovered))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path, PurePath
@@ -13,6 +14,10 @@ from monitor.images.times import find_time
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"),
     *(".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".j2k", ".j2c", ".npy", ".nii", ".nii.gz"),
+)
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".mpg", ".mpeg", ".flv"),
+    *(".wmv", ".mxf", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"),
 )
 
 # Both match a lower-case path that starts with a slash.
@@ -118,3 +123,28 @@ def _expressions(
         return None, [] if elsewhere else others
     example = "/" + band_files[0].replace(SCENE, "scene")
     return _expression(band_files[0]), [other for other in others if not other.search(example)]
+
+
+def list_videos(source: Path) -> dict[str, Path]:
+    """The video file, or those in and below the folder in natural order, by their names in it."""
+    if not stat.S_ISDIR(source.stat().st_mode):
+        return {source.name: source}
+    names = (path.relative_to(source).as_posix() for path in source.rglob("*") if is_video(path))
+    return {
+        name: source / name
+        for name in sorted(names, key=natural_key)
+        if is_frame_name(f"{name}/a.png")
+    }
+
+
+def is_video(path: Path) -> bool:
+    return path.name.lower().endswith(VIDEO_SUFFIXES) and not os.path.isdir(path)  # noqa: PTH112
+
+
+def holds_only_videos(folder: Path) -> bool:
+    found = False
+    for parent, _, files in os.walk(folder):
+        if any(is_frame_name(Path(parent, name).relative_to(folder)) for name in files):
+            return False
+        found = found or any(name.lower().endswith(VIDEO_SUFFIXES) for name in files)
+    return found

@@ -44,12 +44,16 @@ def load(path: Path, settings: ReadSettings = DEFAULT_READING) -> Source:
             contents.append(file.read(size))
     if [file_state(each) for each in paths] != before:
         raise StillChangingError
+    others = tuple(zip((each.name for each in paths[1:]), contents[1:], strict=True))
+    return Source(frame_name(path, settings), contents[0], digest_of(*contents), others)
+
+
+def digest_of(*contents: bytes) -> str:
     digest = hashlib.sha256()
     for content in contents:
         digest.update(len(content).to_bytes(8))
         digest.update(content)
-    others = tuple(zip((each.name for each in paths[1:]), contents[1:], strict=True))
-    return Source(frame_name(path, settings), contents[0], digest.hexdigest()[:32], others)
+    return digest.hexdigest()[:32]
 
 
 def file_state(path: Path) -> tuple[int, int, int, int]:

@@ -1,5 +1,6 @@
 """One version of one file, on its way to a verdict."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -28,6 +29,8 @@ class Arrival:
     failed: bool = False  # It did not decode as it is now.
     overtaken: bool = False  # It kept changing, so later frames went ahead.
     retry_at: float = 0.0
+    has_file: bool = True  # If not, it was posted or dropped, and is all that it will be.
+    recorded: Future[int] | None = None  # Gets its number once that is committed.
 
     def __lt__(self, other: "Arrival") -> bool:
         return self.turn < other.turn

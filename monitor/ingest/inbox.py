@@ -6,6 +6,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from datetime import UTC, datetime
 
 from monitor.errors import FrameRejectedError
@@ -19,6 +20,9 @@ from monitor.logs import stream_log
 WAVE_SECONDS = 2.0
 # Even a complete file waits this long, for neighbours that were written out of order.
 BRIEF_SECONDS = 0.3
+# A closed file is taken at once after so many running have come in order, each written in one go
+# under a new name. After one that did not, it takes the second number.
+ORDERLY_FILES, ORDERLY_AGAIN = 8, 1000
 # One of this many last names, if it comes back, begins a new wave: a counter has wrapped.
 RECENT_NAMES = 1024
 
@@ -45,6 +49,8 @@ class Inbox:
         self._out: set[str] = set()
         self._recent: OrderedDict[str, None] = OrderedDict()
         self._serials = itertools.count()
+        self._last_noted = 0.0
+        self._last_position, self._doubt = b"", 0 if folder.config.is_grabbed else ORDERLY_FILES
         self._wave, self._wave_began = 1, clock()
 
     def __len__(self) -> int:
@@ -64,6 +70,24 @@ class Inbox:
             if arrival := self._sighted(sighting):
                 arrival.finished |= finished
                 self._hold(arrival, source)
+
+    def offer_whole(
+        self, name: str, source: Source | None, error: FrameRejectedError | None = None
+    ) -> Future[int]:
+        """A frame that has no file. It goes after all that wait. Returns its `recorded`."""
+        with self._lock:
+            self._turn_wave(force=True)
+            turn, now = (self._wave, b"", next(self._serials)), self._clock()
+            arrival = Arrival(
+                name, turn, None, turn[2] + 1, now, now, datetime.now(UTC), source, error
+            )
+            arrival.finished, arrival.has_file, arrival.recorded = (
+                True,
+                False,
+                (future := Future[int]()),
+            )
+            self._add(arrival)
+            return future
 
     def offer_tail(self, sighting: Sighting, tail: bytes) -> None:
         """Of a finished file that there is no room for: enough to tell if it gets overwritten."""
@@ -114,6 +138,8 @@ class Inbox:
         with self._lock:
             now = self._clock()
             later = self._waiting.get(arrival.name)
+            if not arrival.has_file or self.folder.config.is_grabbed:
+                return False
             if later and not _may_grow_into(arrival, later[0]):
                 return False
             if later:
@@ -145,6 +171,8 @@ class Inbox:
             last = versions[-1]
             if last.signature == sighting.signature:
                 return
+            if last.source and not last.finished:  # It was closed, and its writer came back.
+                self._doubt = ORDERLY_AGAIN
             settled = last.source is not None and now - last.changed_at >= self._settle
             replaced = last.tail is not None and last.tail != hash(self.folder.tail(last.name))
             if not (last.finished or settled or replaced):
@@ -156,7 +184,12 @@ class Inbox:
                 last.error = MissedError("overwritten before it could be read")
             self._turn_wave(force=True)
             wave = self._wave
+        if sighting.name in self._recent:
+            self._doubt = ORDERLY_AGAIN
         turn = (wave, position(sighting.name, acquired), next(self._serials))
+        if turn[1] < self._last_position and now - self._last_noted < WAVE_SECONDS and not versions:
+            self._doubt = ORDERLY_AGAIN
+        self._doubt, self._last_position, self._last_noted = max(self._doubt - 1, 0), turn[1], now
         seen_at = now - min(age, self._brief)
         times = seen_at, now - age, _moment(sighting.modified)
         self._add(Arrival(sighting.name, turn, acquired, sighting.signature, *times))
@@ -211,7 +244,8 @@ class Inbox:
 
     def _is_ready(self, arrival: Arrival) -> bool:
         now = self._clock()
-        if now < max(arrival.seen_at + self._brief, arrival.retry_at):
+        is_prompt = not arrival.has_file or (arrival.source and not self._doubt)
+        if now < max(arrival.seen_at + (0 if is_prompt else self._brief), arrival.retry_at):
             return False
         if arrival.finished and (arrival.source or arrival.error):
             return True
@@ -220,7 +254,7 @@ class Inbox:
         unchanged = now - arrival.changed_at
         if arrival.failed or unchanged >= self._patience:
             return unchanged >= self._patience
-        if self.folder.proves_complete(arrival.name):
+        if self.folder.proves_complete(arrival.name) or (is_prompt and arrival.source):
             return True
         return unchanged >= self._settle and not self.folder.ends_in_zeros(arrival.name)
 

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from watchdog import events
 from watchdog.observers import Observer
@@ -15,6 +16,7 @@ from watchdog.observers.api import BaseObserver
 
 from monitor.errors import FrameRejectedError, UserError
 from monitor.ingest.folder import END_MARKERS, Sighting, position
+from monitor.ingest.grabber import Grabber
 from monitor.ingest.inbox import Inbox
 from monitor.logs import stream_log
 
@@ -45,7 +47,7 @@ class Watcher(events.FileSystemEventHandler):
         self.inbox = inbox
         self.folder = inbox.folder
         self.scanned = False
-        self.problem: str | None = None
+        self.scan_problem: str | None = None
         self.left_over = 0  # Files that found no room in the inbox.
         self.incomplete_scenes: set[str] = set()
         self._recorded, self._wake, self._once = recorded, wake, once
@@ -55,12 +57,27 @@ class Watcher(events.FileSystemEventHandler):
         self._watched: tuple[int, int] | None = None
         self._scan_now = threading.Event()
         self._stopped = False
+        self._grabber: Grabber | None = None
+
+    @property
+    def problem(self) -> str | None:
+        return self.scan_problem or (self._grabber.problem if self._grabber else None)
+
+    @property
+    def is_through(self) -> bool:
+        """With `once`, whether all that there is has been offered."""
+        is_grabbing = self.folder.config.is_grabbed and not (
+            self._grabber and self._grabber.is_done
+        )
+        return self.scanned and not self.left_over and not is_grabbing
 
     def start(self) -> None:
         threading.Thread(target=self._keep_scanning, name="scan", daemon=True).start()
 
     def stop(self) -> None:
         self._stopped = True
+        if self._grabber:
+            self._grabber.stop()
         self._scan_now.set()
 
     def scan(self) -> None:
@@ -107,12 +124,14 @@ class Watcher(events.FileSystemEventHandler):
             self.left_over = 1  # The next scan counts them.
             return
         if _mark(sighting) not in self._seen:
-            self._seen.add(_mark(sighting))
+            if not self._grabber:  # Its frames are endless, and no scan comes to forget them.
+                self._seen.add(_mark(sighting))
             # The first scan may yet find newer files, and this one must not fall behind them.
             self.inbox.offer([(sighting, self.folder.acquired(name))], at_start=not self.scanned)
             self._wake()
         if closed and sighting.size and not self.folder.has_companions:
             self._read_at_once(sighting, renamed)
+            self._wake()
 
     def _read_at_once(self, sighting: Sighting, renamed: bool) -> None:
         folder, name = self.folder, sighting.name
@@ -157,13 +176,20 @@ class Watcher(events.FileSystemEventHandler):
         while not self._stopped:
             began = time.thread_time()
             self._scan_now.clear()
-            self._check_and_scan()
+            # Only the grabber writes to its folder, so what it left is all that a scan can find.
+            if not self._grabber or self.left_over:
+                self._check_and_scan()
             self._wake()
+            if self.folder.config.is_grabbed and self.scanned and not self._grabber:
+                self._grabber = Grabber(self.inbox, partial(self._notice, closed=True), self._once)
+                self._grabber.start()
             if self._once and not self.left_over:
-                break
+                return
             cost = time.thread_time() - began
             self._pause(max(self.folder.config.scan_seconds, cost / SCAN_SHARE))
         self._watch(None)
+        if self._grabber:
+            self._grabber.stop()
 
     def _pause(self, seconds: float) -> None:
         """Cut short when events were lost, or the inbox runs low while files are left over."""
@@ -183,15 +209,16 @@ class Watcher(events.FileSystemEventHandler):
                 self._watch(None)
         except UserError as error:
             problem = str(error)
-        if problem != self.problem:
+        if problem != self.scan_problem:
             self._log.warning("%s", problem or "the folder can be scanned again")
-        self.problem = problem
+        self.scan_problem = problem
 
     def _watch(self, identity: tuple[int, int] | None) -> None:
         """Events die with their folder, so a folder made again needs a new watch."""
         threads = [self._observer, *self._observer.emitters] if self._observer else []
         alive = all(thread.is_alive() for thread in threads)
-        if (identity == self._watched and alive) or self._once or not self.folder.config.events:
+        wanted = self.folder.config.events and not (self._once or self.folder.config.is_grabbed)
+        if (identity == self._watched and alive) or not wanted:
             return
         if self._observer:
             self._observer.stop()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from monitor.baseline import Baseline
 from monitor.charts import Place
 from monitor.images import Image
 from monitor.judging.cameras import judge_frame
+from monitor.judging.line_scan import stretched
 from monitor.judging.pixels import pixels_of
 from monitor.judging.scene_reading import on_reference
 from srpm.accepting import accept, accept_ground
@@ -47,6 +49,8 @@ def with_change(
     """
     start = as_judged.reference
     assert isinstance(start, Reference | SceneReference)
+    if isinstance(start, Reference):
+        images = Mapped(partial(stretched, wanted=start.shape), images)
     # Without `min_area`, or the rest of a change would be taken for specks.
     criteria = as_judged.settings.criteria()._replace(min_area=0.0)
     result = _compare(start, images[0], as_judged, criteria)

@@ -8,6 +8,7 @@ import numpy as np
 from monitor.analysis import Analysis
 from monitor.baseline import Baseline
 from monitor.images import Image
+from monitor.judging.line_scan import can_stretch, in_own_pixels, stretched
 from monitor.judging.pixels import pixels_of
 from monitor.judging.summary import summarise, unknown
 from monitor.judging.vitals import measure_vitals
@@ -58,6 +59,9 @@ def learn_camera(
 
 
 def judge_frame(reference: Reference, image: Image, settings: AnalysisSettings) -> Analysis:
+    if can_stretch(own := image.values.shape, reference.shape):
+        analysis = judge_frame(reference, stretched(image, reference.shape), settings)
+        return in_own_pixels(analysis, own, reference.shape)
     pixels = pixels_of(image, reference.shape)
     planes = reference.steps.geometry.to_sites(pixels)
     vitals = _vitals(reference, pixels, planes)

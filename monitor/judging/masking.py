@@ -23,7 +23,8 @@ def for_stream(
     changed = replace(baseline, settings=baseline.settings.model_copy(update=own))
     if isinstance(reference, PublishedReference):
         pixels = ignored_pixels(settings, reference.labels.shape, mask)
-        unlearned = (reference.labels == NO_CLUSTER) if baseline.settings.ignore_mask else None
+        was_masked = baseline.settings.ignore_mask or baseline.settings.ignore_boxes
+        unlearned = (reference.labels == NO_CLUSTER) if was_masked else None
         return replace(changed, mask=pixels), _uncovered(unlearned, pixels)
     geometry = (
         reference.geometry if isinstance(reference, SceneReference) else reference.steps.geometry

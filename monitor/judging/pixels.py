@@ -42,14 +42,21 @@ def ignored_pixels(
     `mask` is its file, if that has been read.
     """
     height, width = size[-2:]
-    for name, (left, top, across, down) in settings.regions.items():
+    boxes = {f"region {name!r}": box for name, box in settings.regions.items()}
+    boxes |= {f"ignore_boxes: {list(box)}": box for box in settings.ignore_boxes}
+    for name, (left, top, across, down) in boxes.items():
         if not (0 <= left < left + across <= width and 0 <= top < top + down <= height):
-            raise UserError(
-                f"region {name!r} does not lie inside the frames' {width} × {height} pixels"
-            )
-    if settings.ignore_mask is None:
+            raise UserError(f"{name} does not lie inside the frames' {width} × {height} pixels")
+    if not (settings.ignore_mask or settings.ignore_boxes):
         return None
-    return _decode_mask(settings.ignore_mask, mask or load_mask(settings.ignore_mask), size)
+    ignored = np.zeros(size, bool)
+    if path := settings.ignore_mask:
+        ignored |= _decode_mask(path, mask or load_mask(path), size)
+    for left, top, across, down in settings.ignore_boxes:
+        ignored[..., top : top + down, left : left + across] = True
+    if ignored.all():
+        raise UserError("ignore_boxes hide the whole image")
+    return ignored
 
 
 def load_mask(path: Path) -> Source:

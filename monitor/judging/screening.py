@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from monitor.images import Image
+from monitor.judging.line_scan import can_stretch, usual_shape
 from monitor.judging.pixels import describe_shape
 from monitor.settings import GROUND_PRESETS, AnalysisSettings
 from srpm.lazy import map_in_order
@@ -28,21 +29,22 @@ def _face(image: Image) -> _Face:
 class Screening(NamedTuple):
     left_out: dict[int, str]  # With the reason for each.
     repeats: int  # As in `PhaseOne`.
+    shape: tuple[int, ...] = ()  # The usual one.
 
 
 def screen(frames: Sequence[Image], settings: AnalysisSettings, threads: int) -> Screening:
     faces = list(map_in_order(lambda index: _face(frames[index]), range(len(frames)), threads))
     if len(faces) < 2:
         return Screening({}, 0)
-    [(usual, _)] = Counter(face.shape for face in faces).most_common(1)
+    shapes, is_camera = [face.shape for face in faces], settings.preset == "camera"
+    usual = usual_shape(shapes) if is_camera else Counter(shapes).most_common(1)[0][0]
     warped = settings.preset in GROUND_PRESETS
     left_out: dict[int, str] = {}
     runs = [0, 0]
     for face, run in groupby(range(len(faces)), faces.__getitem__):
         indices = list(run)
-        if face.shape != usual and not (
-            warped and face.georeferenced and face.shape[-1] == usual[-1]
-        ):
+        adapts = (warped and face.georeferenced) or (is_camera and can_stretch(face.shape, usual))
+        if face.shape != usual and not (adapts and face.shape[-1] == usual[-1]):
             reason = f"it is {describe_shape(face.shape)}; most are {describe_shape(usual)}"
         elif face.blank:
             reason = "it is blank"
@@ -51,4 +53,4 @@ def screen(frames: Sequence[Image], settings: AnalysisSettings, threads: int) ->
             runs.append(len(indices))
         left_out |= dict.fromkeys(indices, reason)
     # One run may be a camera that froze. With a second, it is the codec.
-    return Screening(left_out, max(runs) if sorted(runs)[-2] else 0)
+    return Screening(left_out, max(runs) if sorted(runs)[-2] else 0, usual)

@@ -35,13 +35,10 @@ def activate(store: Store, stream_id: int, which: int | str, actor: str) -> int:
         return _switch(connection, stream, baseline, actor, "activate")
 
 
-def add_baseline(
-    store: Store, stream_id: int, new: baselines.NewBaseline, actor: str, activate_now: bool
-) -> int:
+def add_baseline(store: Store, stream_id: int, new: baselines.NewBaseline, actor: str) -> int:
     """Store a learned or imported baseline as the next version, which is returned."""
     with store.writing() as connection:
-        version = baselines.save_baseline(connection, stream_id, new, actor)
-    return activate(store, stream_id, version, actor) if activate_now else version
+        return baselines.save_baseline(connection, stream_id, new, actor)
 
 
 def roll_back(store: Store, stream_id: int, actor: str) -> int:
@@ -66,9 +63,9 @@ def _locked_alert(connection: Connection, alert_id: int) -> Record:
 def _acknowledge(connection: Connection, alert: Record, actor: str, note: str) -> None:
     if len(note) > LONGEST_NOTE:
         raise UserError(f"a note has at most {LONGEST_NOTE:,} characters")
-    alerts.change_alert(
-        connection, alert.id, acknowledged_at=now(), acknowledged_by=actor, note=note or alert.note
-    )
+    if note or not alert.acknowledged_at:  # A note stays under its writer's name.
+        seen = {"acknowledged_at": now(), "acknowledged_by": actor, "note": note or None}
+        alerts.change_alert(connection, alert.id, **seen)
     if not (alert.acknowledged_at or alert.cleared_at):
         # The daemon's next write fails, and it charts those frames again, knowing of this.
         change_stream(connection, alert.stream_id, revision=streams.c.revision + 1)

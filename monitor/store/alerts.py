@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, insert, select, update
 
 from monitor.errors import UserError
+from monitor.store.outbox import announce
 from monitor.store.streams import find_stream, now
 from monitor.store.tables import Record, alerts
 
@@ -40,8 +41,11 @@ def recent_alerts(connection: Connection, stream_id: int, count: int) -> Sequenc
 
 
 def add_alert(connection: Connection, **values: Any) -> int:
-    new = insert(alerts).returning(alerts.c.id)
-    return int(connection.execute(new, {"raised_at": now(), **values}).scalar_one())
+    alert = connection.execute(
+        insert(alerts).returning(alerts), {"raised_at": now(), **values}
+    ).one()
+    announce(connection, alert.stream_id, "raised", [alert])
+    return int(alert.id)
 
 
 def change_alert(connection: Connection, alert_id: int, **values: Any) -> None:
@@ -57,6 +61,8 @@ def clear_alert(connection: Connection, alert: Record, frame: Record | None) -> 
         cleared_number=frame.number if frame else alert.frame_number,
         cleared=frame.path if frame else alert.frame,
     )
+    if not alert.cleared_at:
+        announce(connection, alert.stream_id, "cleared", [get_alert(connection, alert.id)])
 
 
 def chosen_alerts(

@@ -35,7 +35,7 @@ class Member(NamedTuple):
 class Acceptance(NamedTuple):
     """What it takes to add an alert's picture to another baseline as well."""
 
-    alert_id: int
+    alert_id: int  # 0 for a part that was labelled good.
     kind: str
     place: Sequence[float] | None = None
     faint: bool = False

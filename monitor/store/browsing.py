@@ -10,7 +10,9 @@ from monitor.store.frames import ORDER, at, frames_by_number, in_order, order_of
 from monitor.store.tables import Record, alerts, audit, baselines, frames
 
 # A chart needs no more, and a frame's changed regions can be long.
-_PLOTTED = frames.c["number", "recorded_at", "acquired_at", "status", "alarm", "charts"]
+_PLOTTED = frames.c[
+    "id", "number", "verdict", "recorded_at", "acquired_at", "status", "alarm", "charts"
+]
 _PSI = frames.c["psi", "psi_low", "psi_high"]
 
 
@@ -60,6 +62,17 @@ def alerts_before(
 def newest_baselines(connection: Connection, stream_id: int, count: int) -> Sequence[Record]:
     query = select(baselines).where(baselines.c.stream_id == stream_id)
     return connection.execute(query.order_by(baselines.c.version.desc()).limit(count)).all()
+
+
+def ids_of(connection: Connection, stream_id: int, numbers: Sequence[int]) -> dict[int, int]:
+    return {at: frame.id for at, frame in frames_by_number(connection, stream_id, numbers).items()}
+
+
+def entries_about(connection: Connection, stream_id: int, subject: str) -> Sequence[Record]:
+    """The audit trail of one alert or frame, oldest first. `subject` is how its details begin."""
+    about = (audit.c.detail == subject.rstrip(":")) | audit.c.detail.startswith(subject)
+    query = select(audit).where(audit.c.stream_id == stream_id, about)
+    return connection.execute(query.order_by(audit.c.id)).all()
 
 
 def acceptance(connection: Connection, alert: Record) -> Progress | None:

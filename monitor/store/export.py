@@ -45,6 +45,11 @@ def export(
     write_rows(out, FIELDS[what], _batches(connection, what, streams, after), as_csv)
 
 
+def fields_of(what: str, row: Record, stream_name: str) -> dict[str, Any]:
+    values = row._asdict() | {"stream": stream_name}
+    return {name: values[name] for name in FIELDS[what]}
+
+
 def write_rows(
     out: BinaryIO, fields: Sequence[str], batches: Iterable[Sequence[Sequence[Any]]], as_csv: bool
 ) -> None:

@@ -81,6 +81,14 @@ def find_frame(connection: Connection, stream_id: int, path_or_id: str) -> Recor
     return frame
 
 
+def get_frame(connection: Connection, frame_id: int) -> Record:
+    query = select(frames).where(frames.c.id == frame_id)
+    frame = connection.execute(query).first() if 0 < frame_id < 2**63 else None
+    if frame is None:
+        raise UserError(f"there is no frame {frame_id}")
+    return frame
+
+
 def change_frame(connection: Connection, stream_id: int, number: int, **values: Any) -> None:
     this = (frames.c.stream_id == stream_id) & (frames.c.number == number)
     connection.execute(update(frames).where(this), values)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, delete, func, select
 
-from monitor.store import baselines
+from monitor.store import baselines, pictures
 from monitor.store.alerts import change_alert
 from monitor.store.blobs import copy_shelf, evidence_shelf
 from monitor.store.streams import get_stream
@@ -35,9 +35,15 @@ def forget_files(connection: Connection, stream_id: int, paths: Sequence[str]) -
 
 
 def drop_old_evidence(connection: Connection, stream_id: int, most_bytes: int) -> None:
-    """Cleared alerts lose theirs first, oldest first."""
+    """Failed frames keep what alerts leave, and at least half. Cleared alerts lose theirs first."""
     holding = (alerts.c.stream_id == stream_id) & (alerts.c.evidence_bytes > 0)
     total = connection.scalar(select(func.sum(alerts.c.evidence_bytes)).where(holding)) or 0
+    of_frames, frames_share = (
+        pictures.bytes_kept(connection, stream_id),
+        max(most_bytes - total, most_bytes // 2),
+    )
+    pictures.drop_oldest(connection, stream_id, of_frames - frames_share)
+    most_bytes -= min(of_frames, frames_share)
     if total <= most_bytes:
         return
     query = select(alerts.c.id, alerts.c.evidence_bytes).where(holding).limit(ROWS_A_PASS)

@@ -8,9 +8,11 @@ from pathlib import Path
 from monitor.charts.packing import pack, unpack
 from monitor.errors import FrameRejectedError
 from monitor.images import ReadSettings, Source, companions, load
+from monitor.store import pictures
 from monitor.store.blobs import copy_shelf
 from monitor.store.columns import disk_path
 from monitor.store.database import Store
+from monitor.store.frames import recorded_files
 
 # Larger baseline frames are not copied, and must stay in their folder until they are learned.
 LARGEST_COPY = 64 << 20
@@ -43,7 +45,10 @@ class PastFrames:
             return None
         with self.store.reading() as connection:
             copy = copy_shelf(self.stream_id).get(connection, digest)
+            if not copy and (file := recorded_files(connection, self.stream_id, [path]).get(path)):
+                copy = pictures.get_item(connection, self.stream_id, file.number, pictures.SOURCE)
         kept = source_from_bytes(copy) if copy else None
+        kept = kept if kept and kept.digest == digest else None
         needed = len(companions(self.folder / disk_path(path), self.reading))
         return kept if kept and len(kept.companions) == needed else None
 

@@ -137,8 +137,8 @@ def record_action(
 
 
 def list_actions(
-    connection: Connection, stream_id: int, limit: int | None = 100
+    connection: Connection, stream_id: int, limit: int | None = 100, before: int | None = None
 ) -> Sequence[Record]:
     """The audit trail, newest first."""
-    query = select(audit).where(audit.c.stream_id == stream_id)
+    query = select(audit).where(audit.c.stream_id == stream_id, audit.c.id < (before or 2**62))
     return connection.execute(query.order_by(audit.c.id.desc()).limit(limit)).all()

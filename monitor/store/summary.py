@@ -17,6 +17,7 @@ HEARTBEAT_SECONDS = 3
 # A psi from further back than this many frames no longer describes the stream.
 LOOK_BACK = 100
 RECENT_ALERTS = 20
+REJECTED_RUN = 3
 _ALERT_FIELDS = ("id", "kind", "region", "frame", "change_point", "raised_at", "acknowledged_at")
 
 
@@ -28,6 +29,7 @@ class Summary:
     open_alerts: Sequence[Record]
     recent_alerts: Sequence[Record]  # Newest first.
     request: Record | None  # A baseline that is yet to be learned.
+    is_failing_to_judge: bool  # Its last few files were all rejected.
 
     def total(self, what: str) -> dict[str, int]:
         """Counts since the stream began: `frames` by status, `rejections` or `alerts` by kind."""
@@ -67,6 +69,10 @@ def summarise(connection: Connection, stream: Record) -> Summary:
         open_alerts(connection, stream.id),
         recent_alerts(connection, stream.id, RECENT_ALERTS),
         pending_request(connection, stream.id),
+        bool(latest and latest.status == "rejected")
+        and all(
+            each.status == "rejected" for each in recent_frames(connection, stream.id, REJECTED_RUN)
+        ),
     )
 
 

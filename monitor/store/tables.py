@@ -52,6 +52,8 @@ streams = Table(
     Column("backlog", Integer, nullable=False, default=0),
     Column("baseline_version", Integer),
     Column("activated_after", BigInteger, nullable=False, default=0),  # A frame's number.
+    Column("drawn", Json),  # On its page: `ignore_boxes` and `regions`, as in its settings.
+    Column("receivers", Json),  # Those that get its verdicts and alerts: mqtt, webhook.
     Column("weaknesses", Json),  # Of the active baseline, in whole sentences.
     Column("limits", LargeBinary),  # NULL until the daemon has set them for this revision.
     Column("chart_state", LargeBinary),
@@ -104,6 +106,8 @@ frames = Table(
     Column("alarm", Boolean),
     Column("charts", Json),
     Index("frames_by_number", "stream_id", "number", unique=True),
+    Index("frames_by_verdict", "stream_id", "verdict", "number"),
+    Index("frames_by_time", "stream_id", "recorded_at"),
     Index("frames_in_stream_order", "stream_id", "position", "number"),
     sqlite_autoincrement=True,
 )
@@ -244,6 +248,29 @@ audit = Table(
     Column("action", Text, nullable=False),
     Column("detail", Prose, nullable=False),
     Index("audit_by_stream", "stream_id", "id"),
+)
+
+# Frames whose pictures are kept among the blobs. A row outlives the frame's own.
+pictures = Table(
+    "pictures",
+    metadata,
+    _stream_id(primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("path", Text, nullable=False),
+    Column("bytes", BigInteger, nullable=False),
+    Column("label", Text),  # What a person said of the part: good or bad.
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    _stream_id(),
+    Column("receiver", Text, nullable=False),
+    Column("topic", Text, nullable=False),
+    Column("payload", LargeBinary, nullable=False),
+    Index("outbox_by_receiver", "stream_id", "receiver", "id"),
+    sqlite_autoincrement=True,
 )
 
 # Models, evidence and copies of baseline frames, in parts.

@@ -1,6 +1,6 @@
 """Accepting an alert: what it showed becomes normal too, in a new version of the baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import Connection
 
-from monitor.charts import ChartSettings, ChartState, Limits, Place, set_limits, without
+from monitor.charts import ChartState, Limits, Place, without
 from monitor.config import StreamConfig
 from monitor.errors import FrameRejectedError, UserError
 from monitor.images import ReadSettings, Source, decode
@@ -25,9 +25,11 @@ from monitor.store.database import Store
 from monitor.store.sources import LARGEST_COPY, PastFrames, source_from_bytes, source_to_bytes
 from monitor.store.streams import change_stream, get_stream, stream_config
 from monitor.store.tables import Record
-from monitor.versions.stored import describe, stored_mask
+from monitor.versions.known_defects import check_known_defects
+from monitor.versions.stored import describe, limits_of, stored_mask
 from srpm.errors import AlignmentError
 from srpm.lazy import Mapped, spread
+from srpm.published.reference import PublishedReference
 
 # What was shown is learned from up to this many frames, spread over the first so many of its alert.
 MOST_FRAMES, MOST_SCENES, FRAMES_SEARCHED = 32, 4, 5000
@@ -58,31 +60,64 @@ def accept_as_normal(store: Store, alert_id: int, actor: str, note: str = "") ->
         sources.faint,
         [(path, source.digest) for path, source in sources.frames],
     )
-    with store.reading() as connection:
-        key = connection, stream.id, active.version
-        model, members = baselines.baseline_model(*key), baselines.baseline_members(*key)
-        mask = stored_mask(connection, stream.id, stream.settings_id)
+
+    def record(connection: Connection) -> Record:
+        note_acceptance(connection, latest := alerts.get_alert(connection, alert_id), actor, note)
+        return latest
+
     shown = [source for _, source in sources.frames]
-    baseline = with_acceptance(Baseline.from_bytes(model), acceptance, shown, config, mask)
+    add_acceptance(
+        store, stream.id, acceptance, shown, f"what alert {alert_id} showed", actor, record
+    )
+    return 0
+
+
+def add_acceptance(
+    store: Store,
+    stream_id: int,
+    acceptance: Acceptance,
+    sources: Sequence[Source],
+    origin: str,
+    actor: str,
+    record: Callable[[Connection], Record | None],
+) -> None:
+    """Activate a version that holds it.
+
+    `record` joins that transaction, and may return an alert to end.
+    """
+    with store.reading() as connection:
+        stream = get_stream(connection, stream_id)
+        config, active = (
+            stream_config(connection, stream),
+            baselines.find_baseline(connection, stream, None),
+        )
+        key = connection, stream_id, active.version
+        model, members = baselines.baseline_model(*key), baselines.baseline_members(*key)
+        mask = stored_mask(connection, stream_id, stream.settings_id)
+    baseline = with_acceptance(Baseline.from_bytes(model), acceptance, sources, config, mask)
     new = describe(
         baseline,
         members=members,
-        origin=f"version {active.version} and what alert {alert_id} showed",
+        origin=f"version {active.version} and {origin}",
         accepted=[*baselines.acceptances(active), acceptance],
         **{name: getattr(active, name) for name in ("settings", "folder", "name")},
     )
+    check_known_defects(store, stream_id, new.model)
     with store.writing() as connection:
-        before, now = change_stream(connection, stream.id), alerts.get_alert(connection, alert_id)
+        before = change_stream(connection, stream_id)
         if (before.baseline_version, before.settings_id) != (active.version, stream.settings_id):
-            raise UserError("the stream's baseline or settings have just changed; accept it again")
-        note_acceptance(connection, now, actor, note)
-        version = baselines.save_baseline(connection, stream.id, new, actor)
-        baselines.switch_baseline(connection, stream.id, version, actor)
-        for source in shown:
+            raise UserError("the stream's baseline or settings have just changed; try again")
+        alert = record(connection)
+        version = baselines.save_baseline(connection, stream_id, new, actor)
+        baselines.switch_baseline(connection, stream_id, version, actor)
+        for source in sources:
             if len(copy := source_to_bytes(source)) <= LARGEST_COPY:
-                copy_shelf(stream.id).put(connection, source.digest, copy)
-        _keep_charting(connection, before, now, baseline, config)
-    return 0
+                copy_shelf(stream_id).put(connection, source.digest, copy)
+        limits = _limits_if_unchanged(before, baseline, config)
+        if limits:  # Other alerts then lose nothing of what has been summed.
+            change_stream(connection, stream_id, limits=limits.to_bytes())
+        if alert:
+            end_episode(connection, before, alert, limits)
 
 
 def with_acceptance(
@@ -93,8 +128,10 @@ def with_acceptance(
     mask: Source | None = None,
 ) -> Baseline:
     images = Mapped(partial(decode, settings=config.group(ReadSettings)), sources)
-    refusal = f"what alert {acceptance.alert_id} showed cannot be added to this baseline"
+    refusal = f"what {acceptance.frames[0][0]} shows cannot be added to this baseline"
     try:
+        if isinstance(baseline.reference, PublishedReference):
+            raise UserError("the published preset has one image, and can be taught no more")
         if acceptance.kind != "change":
             return with_conditions(baseline, images)
         as_judged = for_stream(baseline, config.group(AnalysisSettings), mask)[0]
@@ -124,20 +161,13 @@ def end_episode(
         restart_checkpoints(connection, stream.id, packed)
 
 
-def _keep_charting(
-    connection: Connection, stream: Record, alert: Record, baseline: Baseline, config: StreamConfig
-) -> None:
-    """The charts are as they were, so other alerts lose nothing of what has been summed."""
-    limits = None
+def _limits_if_unchanged(stream: Record, baseline: Baseline, config: StreamConfig) -> Limits | None:
+    """The new baseline's, if the stream's chart state suits them."""
     if stream.limits and stream.chart_state:
-        settings, preset = config.group(ChartSettings), baseline.settings.preset
-        limits = set_limits(baseline.phase_one, settings, preset, config.regions)
+        limits = limits_of(baseline, config)
         with suppress(ValueError):  # Limits of an earlier format are set again.
-            if Limits.from_bytes(stream.limits).by_chart == limits.by_chart:
-                change_stream(connection, stream.id, limits=limits.to_bytes())
-                end_episode(connection, stream, alert, limits)
-                return
-    end_episode(connection, stream, alert)
+            return limits if Limits.from_bytes(stream.limits).by_chart == limits.by_chart else None
+    return None
 
 
 class _Shown(NamedTuple):

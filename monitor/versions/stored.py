@@ -4,12 +4,15 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from monitor.charts import ChartSettings, Limits, set_limits
+from monitor.config import StreamConfig
 from monitor.images import Source
 from monitor.images.pictures import LARGE, jpeg
 from monitor.pipeline import Baseline
 from monitor.store.baselines import NewBaseline
 from monitor.store.blobs import mask_shelf
 from monitor.store.sources import source_from_bytes
+from monitor.store.tables import Record
 
 
 def describe(baseline: Baseline, **provenance: Any) -> NewBaseline:
@@ -24,3 +27,24 @@ def stored_mask(connection: Connection, stream_id: int, settings_id: int | None)
     """The ignore mask as it was under these settings."""
     packed = mask_shelf(stream_id).get(connection, f"{settings_id}")
     return source_from_bytes(packed) if packed else None
+
+
+def limits_of(baseline: Baseline, config: StreamConfig) -> Limits:
+    settings, preset = config.group(ChartSettings), baseline.settings.preset
+    return set_limits(baseline.phase_one, settings, preset, config.regions, config.limit)
+
+
+def drawn_on(stream: Record) -> dict[str, Any]:
+    """The `ignore_boxes` and `regions` from the stream's page."""
+    drawn = stream.drawn or {}
+    regions = {name: tuple(box) for name, box in drawn.get("regions", {}).items()}
+    return {"ignore_boxes": [*map(tuple, drawn.get("ignore_boxes", ()))], "regions": regions}
+
+
+def with_drawn(config: StreamConfig, stream: Record) -> StreamConfig:
+    drawn = drawn_on(stream)
+    boxes, regions = (
+        (*config.ignore_boxes, *drawn["ignore_boxes"]),
+        drawn["regions"] | config.regions,
+    )
+    return config.model_copy(update={"ignore_boxes": boxes, "regions": regions})

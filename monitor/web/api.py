@@ -4,7 +4,7 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_json
 from sqlalchemy import Connection
@@ -13,8 +13,7 @@ from monitor.store import actions
 from monitor.store.alerts import get_alert
 from monitor.store.browsing import alerts_before
 from monitor.store.evidence import get_result
-from monitor.store.export import FIELDS, write_rows
-from monitor.store.frames import recent_frames
+from monitor.store.export import FIELDS, fields_of, write_rows
 from monitor.store.streams import find_stream, get_stream, list_streams
 from monitor.store.summary import stream_fields, summarise
 from monitor.store.tables import Record
@@ -27,7 +26,16 @@ Limit = Annotated[int, Query(ge=1, le=MOST_ROWS)]
 Before = Annotated[int | None, Query(ge=1, lt=2**31)]
 Format = Annotated[Literal["json", "csv"], Query(alias="format")]
 
-router = APIRouter(prefix="/api")
+
+def only_known_parameters(request: Request) -> None:
+    """A misspelt filter would otherwise give rows that look right."""
+    known = [field.alias for field in request.scope["route"].dependant.query_params]
+    for name in request.query_params.keys() - known:
+        takes = ", ".join(known) or "none"
+        raise HTTPException(400, f"unknown parameter {name[:100]!r}; this address takes {takes}")
+
+
+router = APIRouter(prefix="/api", dependencies=[Depends(only_known_parameters)])
 
 
 class Answer(BaseModel):
@@ -47,17 +55,7 @@ class Answer(BaseModel):
 def streams(context: Context) -> Response:
     with context.looking() as connection:
         summaries = [summarise(connection, each) for each in list_streams(connection)]
-    return _json([stream_fields(summary) for summary in summaries])
-
-
-@router.get("/frames")
-def frames(
-    context: Context, stream: str | None = None, limit: Limit = 100, form: Format = "json"
-) -> Response:
-    with context.looking() as connection:
-        found = find_stream(connection, stream)
-        rows = recent_frames(connection, found.id, limit)[::-1]
-    return _table("frames", rows, {found.id: found.name}, form)
+    return as_json([stream_fields(summary) for summary in summaries])
 
 
 @router.get("/alerts")
@@ -71,26 +69,26 @@ def alerts(
     with context.looking() as connection:
         stream_id = None if stream is None else find_stream(connection, stream).id
         rows = alerts_before(connection, stream_id, before, limit)
-        return _table("alerts", rows, stream_names(connection), form)
+        return as_table("alerts", rows, stream_names(connection), form)
 
 
 @router.get("/alerts/{alert_id}")
 def alert(context: Context, alert_id: int) -> Response:
     with context.looking() as connection:
         result = get_result(connection, get_alert(connection, alert_id))
-    return _json(_alert_fields(context, alert_id) | {"evidence": result})
+    return as_json(_alert_fields(context, alert_id) | {"evidence": result})
 
 
 @router.post("/alerts/{alert_id}/acknowledge")
 def acknowledge(context: Context, alert_id: int, body: Body) -> Response:
     act(context, alert_id, "acknowledge", Answer.model_validate_json(body or b"{}"), "API")
-    return _json(_alert_fields(context, alert_id))
+    return as_json(_alert_fields(context, alert_id))
 
 
 @router.post("/alerts/{alert_id}/accept")
 def accept(context: Context, alert_id: int, body: Body) -> Response:
     missing = act(context, alert_id, "accept", Answer.model_validate_json(body or b"{}"), "API")
-    return _json(_alert_fields(context, alert_id) | {"frames_missing": missing}, 202)
+    return as_json(_alert_fields(context, alert_id) | {"frames_missing": missing}, 202)
 
 
 def act(context: WebContext, alert_id: int, action: str, answer: Answer, way: str) -> int | None:
@@ -110,23 +108,18 @@ def stream_names(connection: Connection) -> dict[int, str]:
 def _alert_fields(context: WebContext, alert_id: int) -> dict[str, Any]:
     with context.looking() as connection:
         found = get_alert(connection, alert_id)
-        return _fields("alerts", found, get_stream(connection, found.stream_id).name)
+        return fields_of("alerts", found, get_stream(connection, found.stream_id).name)
 
 
-def _fields(what: str, row: Record, stream_name: str) -> dict[str, Any]:
-    values = row._asdict() | {"stream": stream_name}
-    return {name: values[name] for name in FIELDS[what]}
-
-
-def _table(what: str, rows: Sequence[Record], names: Mapping[int, str], form: str) -> Response:
-    records = [_fields(what, row, names[row.stream_id]) for row in rows]
+def as_table(what: str, rows: Sequence[Record], names: Mapping[int, str], form: str) -> Response:
+    records = [fields_of(what, row, names[row.stream_id]) for row in rows]
     if form == "json":
-        return _json(records)
+        return as_json(records)
     text = io.BytesIO()
     write_rows(text, FIELDS[what], [[list(each.values()) for each in records]], as_csv=True)
     download = {"Content-Disposition": f'attachment; filename="{what}.csv"'}
     return Response(text.getvalue(), headers=download, media_type="text/csv")
 
 
-def _json(content: Any, status: int = 200) -> Response:
+def as_json(content: Any, status: int = 200) -> Response:
     return Response(to_json(content) + b"\n", status, media_type="application/json")

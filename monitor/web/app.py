@@ -10,9 +10,9 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
-from monitor.errors import UserError
+from monitor.errors import BusyError, UserError
 from monitor.store.database import StoreError
-from monitor.web import api, pages, pictures, sessions
+from monitor.web import api, areas, frame_pages, frames_api, pages, pictures, sessions
 from monitor.web.context import Context, WebContext
 from monitor.web.guard import Guard
 from monitor.web.pacing import Pacing
@@ -26,7 +26,8 @@ probes = APIRouter()
 def create_app(context: WebContext) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.context = context
-    for router in (probes, pages.router, pictures.router, api.router, sessions.router):
+    modules = pages, frame_pages, areas, pictures, api, frames_api, sessions
+    for router in (probes, *(module.router for module in modules)):
         app.include_router(router)
     for kind in (HTTPException, RequestValidationError, ValidationError, UserError):
         app.add_exception_handler(kind, _explain)
@@ -67,4 +68,4 @@ async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError | ValidationError):
         first = error.errors()[0]
         return refusal(request, 400, f"{(first['loc'] or ['body'])[-1]}: {first['msg']}")
-    return refusal(request, 503 if isinstance(error, StoreError) else 409, str(error))
+    return refusal(request, 503 if isinstance(error, StoreError | BusyError) else 409, str(error))

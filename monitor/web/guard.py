@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from monitor.config.models import is_loopback
 from monitor.web.context import WebContext
-from monitor.web.rendering import CONTENT_SECURITY_POLICY, refusal
+from monitor.web.rendering import CONTENT_SECURITY_POLICY, HAS_TOKEN, refusal
 from monitor.web.sessions import SIGN_IN, ask_for_token, is_signed_in
 
 # They hold no picture and no file name.
@@ -40,6 +40,7 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
+        HAS_TOKEN.set(bool(self._token))
         answer = self._objection(Request(scope)) or self._app
         await answer(scope, receive, send_with_headers)
 

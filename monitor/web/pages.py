@@ -11,7 +11,7 @@ from monitor.store.alerts import get_alert
 from monitor.store.baselines import acceptances, find_baseline
 from monitor.store.blobs import evidence_shelf
 from monitor.store.frames import frames_by_number, recent_frames
-from monitor.store.streams import find_stream, get_stream, list_actions, list_streams
+from monitor.store.streams import find_stream, get_stream, list_actions, list_streams, stream_config
 from monitor.store.summary import summarise
 from monitor.web import runbook
 from monitor.web.api import MOST_ROWS, Answer, Before, act, stream_names
@@ -25,8 +25,8 @@ from monitor.web.wording import STREAM_STATES, stream_state
 CHARTED_STREAMS = 12
 GLANCE_FRAMES = 100
 RANGES = (100, 300, MOST_ROWS)
-LISTED = 8
-ALERTS_A_PAGE = 50
+LISTED, TRAIL_SHOWN = 8, 20
+ALERTS_A_PAGE, ENTRIES_A_PAGE = 50, 200
 # An alert's chart starts this many frames before its change point, and ends as many after it.
 MARGIN_FRAMES = 50
 
@@ -72,7 +72,10 @@ def stream(
             "latest": recent_frames(connection, found.id, LISTED),
             "skipped": [skipped[number] for number in unjudged[-LISTED:][::-1]],
             "baselines": browsing.newest_baselines(connection, found.id, LISTED),
-            "trail": list_actions(connection, found.id, LISTED),
+            "trail": list_actions(connection, found.id, TRAIL_SHOWN),
+            "needed": found.settings_id
+            and not found.baseline_version
+            and stream_config(connection, found).baseline_length,
         }
     cleared = [alert for alert in summary.recent_alerts if alert.cleared_at]
     return page(
@@ -84,6 +87,16 @@ def stream(
         ranges=RANGES,
         region=region,
         **lists,
+    )
+
+
+@router.get("/stream/trail")
+def audit_trail(context: Context, name: str | None = None, before: Before = None) -> Response:
+    with context.looking() as connection:
+        found = find_stream(connection, name)
+        trail = list_actions(connection, found.id, ENTRIES_A_PAGE + 1, before)
+    return page(
+        "trail", stream=found, trail=trail[:ENTRIES_A_PAGE], has_older=len(trail) > ENTRIES_A_PAGE
     )
 
 
@@ -108,6 +121,12 @@ def alert(context: Context, alert_id: int) -> Response:
         stored = evidence_shelf(found.stream_id, found.id).names(connection)
         summary = summarise(connection, get_stream(connection, found.stream_id))
         acceptance = browsing.acceptance(connection, found)
+        subject = f"alert {found.id}:"
+        trail = (
+            browsing.entries_about(connection, found.stream_id, subject)
+            if found.acknowledged_at
+            else []
+        )
         active = summary.stream.baseline_version and find_baseline(connection, summary.stream, None)
         number = found.frame_number
         frame = frames_by_number(connection, found.stream_id, [number]).get(number)
@@ -119,12 +138,14 @@ def alert(context: Context, alert_id: int) -> Response:
         frame=frame,
         summary=summary,
         result=result,
-        scene=result and Scene.of(found, result),
+        scene=result
+        and Scene.of(found.place, result["width"], result["height"], result["changed_regions"]),
         posterior=result and posterior(result["draws"], result["psi_low"], result["psi_high"]),
         has_map=evidence.CHANGE_MAP in stored,
         timeline=Timeline(plotted, [found]),
         acceptance=acceptance,
         is_normal=is_normal,
+        trail=trail,
         acceptable=found.kind in ACCEPTABLE_KINDS and not (is_normal or is_over),
         undo=context.command("baseline", "rollback", f"--stream={summary.stream.name}"),
         longest_note=LONGEST_NOTE,

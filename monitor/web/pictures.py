@@ -18,31 +18,31 @@ def alert_picture(context: Context, alert_id: int, name: Literal["frame", "refer
     with context.looking() as connection:
         alert = get_alert(connection, alert_id)
         if name == "frame":
-            return _send(evidence.get_evidence(connection, alert, evidence.PICTURE))
-        return _send(baseline_picture(connection, alert.stream_id, alert.baseline_version))
+            return send(evidence.get_evidence(connection, alert, evidence.PICTURE))
+        return send(baseline_picture(connection, alert.stream_id, alert.baseline_version))
 
 
 @router.get("/alerts/{alert_id}/change.png")
 def change_map(context: Context, alert_id: int) -> Response:
     with context.looking() as connection:
         alert = get_alert(connection, alert_id)
-        return _send(evidence.get_evidence(connection, alert, evidence.CHANGE_MAP), "image/png")
+        return send(evidence.get_evidence(connection, alert, evidence.CHANGE_MAP), "image/png")
 
 
 @router.get("/alerts/{alert_id}/around/{number}.jpg")
 def neighbour(context: Context, alert_id: int, number: int) -> Response:
     with context.looking() as connection:
         alert = get_alert(connection, alert_id)
-        return _send(evidence.get_evidence(connection, alert, evidence.preview_name(number)))
+        return send(evidence.get_evidence(connection, alert, evidence.preview_name(number)))
 
 
 @router.get("/baselines/{version}.jpg")
 def reference(context: Context, version: Annotated[int, Path(ge=1)], stream: str) -> Response:
     with context.looking() as connection:
-        return _send(baseline_picture(connection, find_stream(connection, stream).id, version))
+        return send(baseline_picture(connection, find_stream(connection, stream).id, version))
 
 
-def _send(picture: bytes | None, media_type: str = "image/jpeg") -> Response:
+def send(picture: bytes | None, media_type: str = "image/jpeg") -> Response:
     """Pages add the time of making to a picture's address, since a new database reuses ids."""
     if picture is None:
         raise HTTPException(404, "this picture is not stored")

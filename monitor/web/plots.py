@@ -13,7 +13,7 @@ from monitor.web.wording import CHARTS
 
 SMALLEST_PSI_AXIS = 0.001
 CURVE_POINTS = 81
-MOST_TICKS = 200
+MOST_TICKS, MOST_FAILURES = 200, 300
 
 Value = TypeVar("Value")
 Values = Sequence[float | None]
@@ -66,6 +66,10 @@ class Timeline:
             Mark(alert.id, x_of[alert.frame_number], x_of.get(alert.change_point_number))
             for alert in alerts
             if alert.frame_number in x_of
+        ]
+        pairs = zip(frames, self._xs, strict=True)
+        self.failures = [(frame.id, x) for frame, x in pairs if frame.verdict == "fail"][
+            -MOST_FAILURES:
         ]
         verdicts = ["alarm" if frame.alarm else frame.status for frame in frames]
         self.stretches = [Stretch(*span) for span in _spans(verdicts) if span[0] != "scored"]

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from contextvars import ContextVar
 from functools import cache
 from http import HTTPStatus
 from pathlib import Path
@@ -14,7 +15,10 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from markupsafe import Markup
 
 from monitor.web import wording
+from monitor.web.scene import Scene
 
+# Whether the pages of this request are behind a token, so that one can sign out.
+HAS_TOKEN = ContextVar("has_token", default=False)
 FOLDER = Path(__file__).parent
 _STYLE = (FOLDER / "static/pages.css").read_text(encoding="utf-8")
 _SCRIPT = (FOLDER / "static/pages.js").read_text(encoding="utf-8")
@@ -61,5 +65,6 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.globals.update(style=Markup(_STYLE), script=Markup(_SCRIPT), kinds=wording.KINDS)
+    templates.globals.update(scene_of=Scene.of, has_token=HAS_TOKEN.get)
     templates.filters.update({each.__name__: each for each in wording.FILTERS})
     return templates

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from monitor.charts import Place
-from monitor.store.tables import Record
 
 # A close-up is this many times as wide as the change, and magnifies no more than this.
 SURROUNDINGS = 2.5
@@ -36,12 +35,14 @@ class Scene:
     regions: list[Box]  # The largest areas that changed in the frame.
 
     @classmethod
-    def of(cls, alert: Record, result: dict[str, Any]) -> Self:
-        width, height = result["width"], result["height"]
-        regions = [Box(*each["box"]) for each in (result["changed_regions"] or [])[:MOST_REGIONS]]
-        if not alert.place:
+    def of(
+        cls, place: dict[str, float] | None, width: int, height: int, changed: list[Any] | None
+    ) -> Self:
+        """From an alert's `place`, and a frame's size and `changed_regions`."""
+        regions = [Box(*each["box"]) for each in (changed or [])[:MOST_REGIONS]]
+        if not place:
             return cls(Box(0, 0, width, height), None, regions)
-        left, top, right, bottom = np.multiply(Place(**alert.place), [width, height] * 2).tolist()
+        left, top, right, bottom = np.multiply(Place(**place), [width, height] * 2).tolist()
         return cls(Box(0, 0, width, height), Box(left, top, right - left, bottom - top), regions)
 
     @property

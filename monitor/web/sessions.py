@@ -3,7 +3,7 @@
 import hmac
 import re
 import time
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
@@ -34,8 +34,24 @@ def ask_for_token(request: Request) -> Response:
         wanted = quote(request.scope["path"])
         if query := request.scope["query_string"].decode(errors="replace"):
             wanted += f"?{query}"
-        response = page("sign_in", 401, wanted=wanted if request.method == "GET" else "/")
+        if is_lost := request.method != "GET":  # Back to the page that the form was on.
+            wanted = (
+                urlsplit(request.headers.get("referer", ""))._replace(scheme="", netloc="").geturl()
+            )
+        response = page("sign_in", 401, wanted=wanted, is_lost=is_lost)
     response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+@router.get(SIGN_IN)
+def sign_in_page(context: Context) -> Response:
+    return page("sign_in", wanted="/") if context.token else RedirectResponse("/", 303)
+
+
+@router.post("/sign-out")
+def sign_out(context: Context) -> Response:
+    response = RedirectResponse(SIGN_IN, 303)
+    response.delete_cookie(_cookie_name(context.token or ""))
     return response
 
 

@@ -43,6 +43,7 @@ CHARTS = {
 STREAM_STATES = {
     "alarm": State("Alarm", "bad"),
     "held up": State("Held up", "bad"),
+    "not judging": State("Not judging", "bad"),
     "stopped": State("Stopped", "warn"),
     "acknowledged": State("Alarm, acknowledged", "warn"),
     "unknown": State("Unknown", "plain"),
@@ -65,6 +66,8 @@ def stream_state(summary: Summary) -> State:
         return STREAM_STATES["stopped"]
     if summary.stream.problem:
         return STREAM_STATES["held up"]
+    if summary.is_failing_to_judge:
+        return STREAM_STATES["not judging"]
     return STREAM_STATES["acknowledged" if summary.open_alerts else summary.condition]
 
 
@@ -109,9 +112,9 @@ def ago(time: datetime) -> str:
     return next(spans, "just now")
 
 
-def stream_url(name: str) -> str:
+def stream_url(name: str, page: str = "") -> str:
     """In the query, since a browser would resolve a name such as `..` in the path."""
-    return f"/stream?name={quote(name, safe='')}"
+    return f"/stream{page}?name={quote(name, safe='')}"
 
 
 FILTERS = (

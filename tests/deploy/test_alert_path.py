@@ -12,7 +12,7 @@ from monitor.simulate import Defect
 from tests.deploy import programs
 from tests.deploy.programs import DEPLOY, get, passes
 
-VARIABLES = {"$stream": "line", "$chart": "score", "$__rate_interval": "1m"}
+VARIABLES = {"$stream": "line", "$chart": "score", "$shift": "8h", "$__rate_interval": "1m"}
 
 
 def dashboard_queries():

@@ -139,15 +139,16 @@ def learn(
 
 def activate(
     which: Annotated[str, typer.Argument(metavar="VERSION", help=_WHICH)],
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if it passes known defects.")
+    ] = False,
     stream: StreamName = None,
     state: State = None,
     config: ConfigFile = None,
 ) -> None:
     """Score further frames by another version, as at a product changeover."""
-    from monitor.store import actions
-
     with open_stream(state, config, stream) as (store, found):
-        typer.echo(f"Version {actions.activate(store, found.id, which, actor())} is active.")
+        typer.echo(f"Version {_activate(store, found, which, force)} is active.")
 
 
 def rollback(stream: StreamName = None, state: State = None, config: ConfigFile = None) -> None:
@@ -196,8 +197,8 @@ def export(
     config: ConfigFile = None,
 ) -> None:
     """Write a version to a file."""
-    from monitor.daemon.exchange import export_baseline
     from monitor.store.baselines import find_baseline
+    from monitor.versions.exchange import export_baseline
 
     if file.exists():
         raise UserError(f"{file} exists; give another name")
@@ -216,7 +217,7 @@ def import_version(
     config: ConfigFile = None,
 ) -> None:
     """Add a version from a file."""
-    from monitor.daemon.exchange import import_baseline
+    from monitor.versions.exchange import import_baseline
 
     with open_stream(state, config, stream) as (store, found):
         new = import_baseline(file)
@@ -237,6 +238,30 @@ def _check_name(name: str | None) -> None:
 def _add(store: "Store", stream: "Record", new: "NewBaseline", activate_now: bool) -> None:
     from monitor.store.actions import add_baseline
 
-    version = add_baseline(store, stream.id, new, actor(), activate_now)
+    version = add_baseline(store, stream.id, new, actor())
+    if activate_now:
+        _activate(store, stream, version)
     state = "is active" if activate_now else f"is stored; `baseline activate {version}` uses it"
     typer.echo(f"Version {version} {state}.")
+
+
+def _activate(store: "Store", stream: "Record", which: int | str, force: bool = False) -> int:
+    from monitor.cli.terminal import tell
+    from monitor.store import actions, pictures
+    from monitor.store.baselines import find_baseline
+
+    with store.reading() as connection:
+        version = find_baseline(connection, stream, which).version
+        has_defects = bool(pictures.known_defects(connection, stream.id))
+    if has_defects and not force:
+        from monitor.versions.known_defects import MissesDefectsError, check_known_defects
+
+        try:
+            for path in check_known_defects(store, stream.id, version):
+                tell(f"the known defect {path} passes under this version too")
+        except MissesDefectsError as error:
+            advice = (
+                f"Version {version} is stored; `baseline activate {version} --force` uses it anyway"
+            )
+            raise UserError(f"{error}. {advice}") from None
+    return actions.activate(store, stream.id, version, actor())

@@ -1,6 +1,5 @@
 """`check`: whether `run` would start."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,7 +16,7 @@ def register(app: typer.Typer) -> None:
 
 
 def check(
-    source: Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file, or a folder.")],
+    source: Annotated[str, typer.Argument(metavar="CONFIG", help="A YAML file, or one source.")],
     state: State = None,
     show: Annotated[bool, typer.Option("--show", help="Print every setting's value.")] = False,
 ) -> None:
@@ -37,7 +36,8 @@ def check(
         raise UserError("\n".join(problems))
     for stream in config.streams:
         origin = stream.baseline or f"its first {stream.baseline_length} files"
-        line = f"stream {stream.name}: {stream.preset}, {stream.folder}, baseline from {origin}"
+        where = stream.camera or stream.video or stream.folder
+        line = f"stream {stream.name}: {stream.preset}, {where}, baseline from {origin}"
         typer.echo(printable(line))
         for name, value in stream.stored().items() if show else ():
             typer.echo(printable(f"  {name}: {value}"))

@@ -1,5 +1,6 @@
 """`run`: the daemon."""
 
+import os
 import signal
 from contextlib import ExitStack
 from pathlib import Path
@@ -25,7 +26,13 @@ def _option(metavar: str, text: str) -> typer.models.OptionInfo:
 
 
 def run(
-    source: Annotated[Path, typer.Argument(help="A folder to watch, or a YAML file of streams.")],
+    source: Annotated[
+        str,
+        typer.Argument(
+            help="A folder of images or videos, a video file, a camera's RTSP or HTTP address, "
+            "or a YAML file of streams."
+        ),
+    ],
     *,
     state: State = None,
     baseline_frames: Annotated[
@@ -38,6 +45,16 @@ def run(
     frames_per_false_reject: Annotated[
         int | None, _option("N", "How rarely a good frame may fail. Default: one in 100.")
     ] = None,
+    limit: Annotated[
+        float | None, _option("SCORE", "Fail frames above this score, whatever their rate.")
+    ] = None,
+    frames_per_second: Annotated[
+        float | None, _option("N", "Sample a video or a camera at this rate. Default: every frame.")
+    ] = None,
+    mqtt: Annotated[
+        str | None, _option("URL", "Publish verdicts and alerts: mqtt://HOST/PREFIX, or mqtts.")
+    ] = None,
+    webhook: Annotated[str | None, _option("URL", "POST verdicts and alerts here.")] = None,
     min_area: Annotated[
         float | None,
         _option("AREA", "The smallest change that fails: pixels; hectares for scenes."),
@@ -72,13 +89,15 @@ def run(
     """
     options = {key: value for key, value in locals().items() if key not in _NOT_SETTINGS}
     from monitor.config import load_config
+    from monitor.images.names import is_video
     from monitor.logs import configure_logs
 
     config = load_config(source, options | reading.model_dump(exclude_unset=True))
     configure_logs(config.log_format)
     from monitor.daemon.daemon import Daemon
 
-    daemon = Daemon(config, once=once, file=source if source.is_file() and not state else None)
+    is_file = os.path.isfile(source) and not is_video(Path(source))  # noqa: PTH113
+    daemon = Daemon(config, once=once, file=Path(source) if is_file and not state else None)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: daemon.stop())
     with daemon, ExitStack() as bars:

@@ -18,7 +18,7 @@ from monitor.versions.stored import describe
 MANIFEST, MODEL = "manifest.json", "model.npz"
 
 
-class _Manifest(BaseModel):
+class Manifest(BaseModel):
     format_version: Literal[1]
     name: str | None
     origin: str
@@ -29,7 +29,7 @@ class _Manifest(BaseModel):
 
 def export_baseline(connection: Connection, baseline: Record, path: Path) -> None:
     key = (connection, baseline.stream_id, baseline.version)
-    manifest = _Manifest(
+    manifest = Manifest(
         format_version=1,
         name=baseline.name,
         origin=baseline.origin,
@@ -41,10 +41,10 @@ def export_baseline(connection: Connection, baseline: Record, path: Path) -> Non
         archive.writestr(MODEL, baseline_model(*key))
 
 
-def import_baseline(path: Path) -> NewBaseline:
+def read_export(path: Path) -> tuple[Baseline, Manifest]:
     try:
         with zipfile.ZipFile(path) as archive:
-            manifest = _Manifest.model_validate_json(_read(archive, MANIFEST))
+            manifest = Manifest.model_validate_json(_read(archive, MANIFEST))
             model = _read(archive, MODEL)
         with zipfile.ZipFile(io.BytesIO(model)) as arrays:
             _refuse_compressed(arrays.infolist())
@@ -54,8 +54,13 @@ def import_baseline(path: Path) -> NewBaseline:
         raise UserError(
             f"{path} is damaged, or not from this release's `baseline export`"
         ) from None
+    return Baseline.from_bytes(model), manifest
+
+
+def import_baseline(path: Path) -> NewBaseline:
+    baseline, manifest = read_export(path)
     return describe(
-        Baseline.from_bytes(model),
+        baseline,
         members=manifest.members,
         settings={"reading": manifest.reading, "analysis": manifest.analysis},
         origin=f"the file {path.name}, learned from {manifest.origin}",

@@ -1,0 +1,61 @@
+"""Parts that someone has called bad. No later baseline may pass one that the active one fails."""
+
+from monitor.config import StreamConfig
+from monitor.errors import FrameRejectedError, UserError
+from monitor.images import ReadSettings, Source, decode
+from monitor.judging.masking import for_stream
+from monitor.pipeline import Baseline, analyse
+from monitor.settings import AnalysisSettings
+from monitor.store import pictures
+from monitor.store.baselines import baseline_model
+from monitor.store.database import Store
+from monitor.store.sources import source_from_bytes
+from monitor.store.streams import get_stream, stream_config
+from monitor.versions.stored import stored_mask
+
+MOST_NAMED = 5
+
+
+class MissesDefectsError(UserError):
+    pass
+
+
+def check_known_defects(store: Store, stream_id: int, model: bytes | int) -> list[str]:
+    """Of a baseline's bytes or version. Returns the defects that the active one passes as well."""
+    with store.reading() as connection:
+        stream, defects = (
+            get_stream(connection, stream_id),
+            pictures.known_defects(connection, stream_id),
+        )
+        if not defects:
+            return []
+        config, mask = (
+            stream_config(connection, stream),
+            stored_mask(connection, stream_id, stream.settings_id),
+        )
+        model = baseline_model(connection, stream_id, model) if isinstance(model, int) else model
+        models = model, baseline_model(connection, stream_id, stream.baseline_version)
+    new, active = (
+        for_stream(Baseline.from_bytes(each), config.group(AnalysisSettings), mask)[0]
+        for each in models
+    )
+    missed: dict[bool, list[str]] = {False: [], True: []}
+    for defect in defects:
+        with store.reading() as connection:
+            packed = pictures.get_item(connection, stream_id, defect.number, pictures.SOURCE)
+        if packed and _verdict(new, source := source_from_bytes(packed), config) == "pass":
+            missed[_verdict(active, source, config) == "fail"].append(defect.path)
+    if lost := missed[True]:
+        raise MissesDefectsError(
+            f"the new baseline would pass {len(lost)} of the {len(defects)} known defects that now "
+            f"fail: {', '.join(lost[:MOST_NAMED])}. "
+            "If one is no defect, take its label off on its page"
+        )
+    return missed[False]
+
+
+def _verdict(baseline: Baseline, source: Source, config: StreamConfig) -> str:
+    try:
+        return analyse(baseline, decode(source, config.group(ReadSettings))).verdict
+    except FrameRejectedError:  # It is of another product.
+        return "unknown"
