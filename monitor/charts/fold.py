@@ -124,7 +124,8 @@ def advance(
 def _recognised(
     observation: Observation, opened: Sequence[Episode], acknowledged: Collection[str]
 ) -> Observation:
-    """With each spot marked that lies where an open episode is."""
+    """With each spot marked that lies where an open episode is. A scattered one has no place."""
+    opened = [each for each in opened if not each.scattered or each.key in acknowledged]
     if not (opened and observation.spots):
         return observation
     signals = [

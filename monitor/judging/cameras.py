@@ -47,15 +47,27 @@ def learn_camera(
 
     observations = list(map_in_order(observe, held_out, threads))
     phase_one = PhaseOne(observations, [each.fold for each in held_out], reference.good.margin)
-    typical = np.stack([reference.steps.geometry.to_pixels(each) for each in fitting.typical], -1)
-    if typical.shape != first.shape:  # Demosaiced.
-        typical = np.full(first.shape, np.nan)
-    shown = np.where(np.isnan(typical), first, typical.clip(first.min(), first.max()))
     # The median of parts that do not line up looks like none of them.
-    picture = replace(frames[0], values=shown.astype(first.dtype))
+    shown, planes = frames[0], fitting.typical
     if not reference.steps.fixed:
-        picture = frames[held_out[len(held_out) // 2].index]
+        shown = frames[held_out[len(held_out) // 2].index]
+        sites = reference.steps.geometry.to_sites(pixels_of(shown, first.shape))
+        planes = replace(reference.steps, ignored=None, relights=False).prepare(sites).planes
+    picture = _as_picture(planes, shown, reference)
     return Baseline(settings, reference, picture, phase_one, fitting.left_out)
+
+
+def _as_picture(planes: Float32, like: Image, reference: Reference) -> Image:
+    """Planes on the reference's grid, where masks and regions lie. `like` fills their gaps."""
+    steps, values = reference.steps, like.values
+    if not (steps.fixed or steps.registration):
+        return like
+    pixels = np.stack([steps.geometry.to_pixels(each) for each in planes], -1)
+    if pixels.shape != values.shape:  # Demosaiced.
+        return like
+    filler = values if steps.fixed else np.median(values, axis=(0, 1))
+    shown = np.where(np.isnan(pixels), filler, pixels.clip(values.min(), values.max()))
+    return replace(like, values=shown.astype(values.dtype))
 
 
 def judge_frame(reference: Reference, image: Image, settings: AnalysisSettings) -> Analysis:

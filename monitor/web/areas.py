@@ -18,6 +18,7 @@ from monitor.web.api import Answer
 from monitor.web.context import Body, Context
 from monitor.web.rendering import form_fields, page
 from monitor.web.wording import stream_url
+from srpm.reference import Reference
 
 MARGIN = 0.01  # Around an alert's box, as a share of the picture.
 
@@ -43,9 +44,13 @@ def areas(context: Context, name: str | None = None, alert: int | None = None) -
             stream_config(connection, stream),
         )
         place = get_alert(connection, alert).place if alert else None
-    height, width = Baseline.from_bytes(model).size
-    box = None
-    if place:
+    baseline, box = Baseline.from_bytes(model), None
+    height, width = baseline.size
+    registration = (
+        isinstance(baseline.reference, Reference) and baseline.reference.steps.registration
+    )
+    # An alert's box is on its frame, where a part that rotates lies otherwise.
+    if place and not (registration and registration.rotates):
         left, top, right, bottom = Place(**place)
         x, y = round(max(left - MARGIN, 0) * width), round(max(top - MARGIN, 0) * height)
         box = (
