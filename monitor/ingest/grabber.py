@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import xxhash
 
@@ -17,6 +18,9 @@ from monitor.images.names import list_videos
 from monitor.ingest.arrival import MissedError
 from monitor.ingest.inbox import Inbox
 from monitor.logs import stream_log
+
+if TYPE_CHECKING:
+    from monitor.ingest.video import Picture
 
 PROGRESS = ".progress.json"
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.5, 30.0
@@ -81,24 +85,32 @@ class Grabber:
         from monitor.ingest.video import open_video, pictures
 
         rate, count = self._config.frames_per_second, 0
-        with open_video(address) as container:
-            for count, picture in enumerate(pictures(container, rate), 1):  # noqa: B007
-                self._report(None)
-                # Names must never go back, whatever the clock does.
-                moment = self._last_moment = max(time.time(), self._last_moment + 1e-5)
-                name = f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d/%H-%M-%S.%f}"
-                if len(self._inbox) * self._frame_bytes > self._config.keep_video_megabytes << 20:
-                    self._drop(name, "dropped, since too many frames wait for a verdict")
-                elif picture.frame is None:
-                    self._drop(name, "dropped, since it was damaged on its way")
-                else:
-                    self._write(name, *picture.encoded(), moment)
-            is_recording = container.duration and not address.parts.scheme.startswith("rtsp")
+        try:
+            with open_video(address) as container:
+                for picture in pictures(container, rate):
+                    count += 1
+                    self._take(picture)
+                is_recording = container.duration and not address.parts.scheme.startswith("rtsp")
+        except FrameRejectedError:
+            if count != 1:  # FFmpeg reports an error at the end of an answer that gave no length.
+                raise
         if count == 1:  # The address gives a snapshot each time.
             return 1 / (rate or 1)
         if is_recording:
             self._stopped.wait()
         raise FrameRejectedError("the camera ended its stream")
+
+    def _take(self, picture: "Picture") -> None:
+        self._report(None)
+        # Names must never go back, whatever the clock does.
+        moment = self._last_moment = max(time.time(), self._last_moment + 1e-5)
+        name = f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d/%H-%M-%S.%f}"
+        if len(self._inbox) * self._frame_bytes > self._config.keep_video_megabytes << 20:
+            self._drop(name, "dropped, since too many frames wait for a verdict")
+        elif picture.frame is None:
+            self._drop(name, "dropped, since it was damaged on its way")
+        else:
+            self._write(name, *picture.encoded(), moment)
 
     def _read_videos(self, source: Path) -> None:
         progress: dict[str, list[int]] = {}  # By name: its head's hash, frames read, size if done.
@@ -119,9 +131,8 @@ class Grabber:
             with path.open("rb") as file:
                 head = xxhash.xxh3_64_intdigest(file.read(HEAD_BYTES))
             if name not in progress or progress[name][0] != head:
-                self._wait_for_room(
-                    0 if name in progress else FRAMES_AHEAD
-                )  # Its names come again.
+                if name in progress:  # Its frames' names come again.
+                    self._wait_for_room(0)
                 progress[name] = [head, 0, 0]
             self._read_video(name, path, progress)
             progress[name][2] = mark

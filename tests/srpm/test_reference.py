@@ -216,7 +216,7 @@ def test_the_same_numbers_on_any_threads_and_after_storing():
     assert not np.array_equal(first.compare(changed, seed=2, sweeps=9).draws, expected.draws)
 
 
-def test_memory_is_flat_in_the_number_of_frames(monkeypatch):
+def test_only_a_summary_of_each_frame_stays_in_memory(monkeypatch):
     monkeypatch.setattr(fitting, "CACHED_BYTES", 1 << 19)
 
     def peak(count):
@@ -230,7 +230,7 @@ def test_memory_is_flat_in_the_number_of_frames(monkeypatch):
         return most
 
     peak(30)  # Loads the kernels.
-    assert peak(400) < 1.3 * peak(40)
+    assert (peak(400) - peak(40)) / 360 < 10_000  # A frame has 36,864 bytes as float32.
 
 
 def test_a_dimmer_lamp_on_a_part_against_black_is_no_change():
