@@ -131,7 +131,8 @@ class Conveyor:
             stream_id = self._recorder.lease.stream_id
             earlier = recorded_files(connection, stream_id, paths)
             digests = {each.arrival.source.digest for each in tickets if each.arrival.source}
-            alike = files_with(connection, stream_id, digests)
+            times = {each.arrival.modified for each in tickets if each.arrival.modified}
+            alike = files_with(connection, stream_id, digests, times)
         for ticket, path in zip(tickets, paths, strict=True):
             ticket.earlier = earlier.get(path) or self._before_its_move(ticket.arrival, alike)
             if ticket.arrival.source and not ticket.is_repeat:

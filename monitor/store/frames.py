@@ -1,6 +1,7 @@
 """Frames, and the files they came from."""
 
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, literal, select, tuple_, update
@@ -21,7 +22,9 @@ _FILES_BY_PATH = select(files).where(
 _FILES_BY_DIGEST = (
     select(files)
     .where(files.c.stream_id == bindparam("stream_id"), files.c.digest.in_(bindparam("digests")))
-    .limit(5000)  # A frozen camera gives any number of files the same one.
+    # A frozen camera gives any number of files the same digest.
+    .where(files.c.modified_at.in_(bindparam("times")) | files.c.modified_at.is_(None))
+    .limit(5000)
 )
 
 
@@ -113,11 +116,11 @@ def recorded_files(
 
 
 def files_with(
-    connection: Connection, stream_id: int, digests: Collection[str]
+    connection: Connection, stream_id: int, digests: Collection[str], times: Collection[datetime]
 ) -> Sequence[Record]:
-    return connection.execute(
-        _FILES_BY_DIGEST, {"stream_id": stream_id, "digests": list(digests)}
-    ).all()
+    """Files that have one of the digests, and one of the modification times or none on record."""
+    values = {"stream_id": stream_id, "digests": list(digests), "times": list(times)}
+    return connection.execute(_FILES_BY_DIGEST, values).all()
 
 
 def record_files(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from srpm.arrays import Array, Bools, Float32
 from srpm.errors import AlignmentError
+from srpm.filters import dilate
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.options import Options
 from srpm.preprocess.geometry import Geometry
@@ -17,6 +18,8 @@ from srpm.preprocess.planes import grey
 from srpm.preprocess.registration import Registration, learn_registration
 
 MOST_BLUR = 0.25  # Of a difference: twice what linear interpolation half-way adds.
+ALIASING = 1 / 3  # Of a second difference: the most that resampling gets wrong at a sharp edge.
+SHARP = 3.0  # Times the median second difference, which is the template's noise.
 FULL_SCALES = tuple(2.0**bits - 1 for bits in (8, 10, 12, 14, 16))
 SIGNED_SHARE = 0.05  # With more negative values than this, data are no amount of light.
 
@@ -52,15 +55,25 @@ class Preprocessor:
         bends = [np.diff(template, 2, axis, np.nan, np.nan) for axis in (1, 2)]
         return np.nan_to_num([*bends, *np.gradient(template, axis=(1, 2))]).astype(np.float32)
 
-    def _sharpen(self, planes: Float32, template: Float32) -> None:
-        """Take out the blur and shift that a least-squares fit on some rows finds."""
+    @cached_property
+    def _edges(self) -> tuple[Array, Float32]:
+        """The flat indices of sites at sharp edges, and how far resampling may be off at each."""
+        bends = np.abs(self._derivatives[:2]).max(axis=0)
+        near = np.concatenate([dilate(each[None], 1) for each in bends]).ravel()
+        sharp = np.flatnonzero(near > SHARP * np.median(near))
+        return sharp, np.float32(ALIASING) * near[sharp]
+
+    def _undo_resampling(self, planes: Float32, template: Float32) -> None:
+        """Take out the blur and shift that a fit on some rows finds, and forgive aliasing."""
         errors = (planes[:, ::8] - template[:, ::8]).ravel()
         design = self._derivatives[:, :, ::8].reshape(4, -1)
-        fitted = normal_equations(
-            design, np.isfinite(errors).astype(np.float32), np.nan_to_num(errors)
-        )
-        for amount, bend in zip(solve_symmetric(*fitted).tolist(), self._derivatives, strict=True):
-            planes -= min(max(amount, -MOST_BLUR), MOST_BLUR) * bend
+        seen = np.isfinite(errors)
+        fitted = normal_equations(design, seen.astype(np.float32), np.where(seen, errors, 0))
+        amounts = solve_symmetric(*fitted).clip(-MOST_BLUR, MOST_BLUR).astype(np.float32)
+        planes -= np.einsum("i,i...", amounts, self._derivatives)
+        sharp, slack = self._edges
+        values = planes.take(sharp)
+        planes.put(sharp, values - (values - template.take(sharp)).clip(-slack, slack))
 
     def ceiling_of(self, planes: Float32) -> float:
         """A dim baseline does not show all the sensor's bits, and a brighter frame shows more."""
@@ -88,7 +101,7 @@ class Preprocessor:
             if self.relights:
                 light.undo(planes, self.photometry.template)
             if self.relights and self.steady and motion.interpolates:
-                self._sharpen(planes, self.photometry.template)
+                self._undo_resampling(planes, self.photometry.template)
         return Frame(planes.reshape(-1, *self.geometry.grid), motion, ratio)
 
 

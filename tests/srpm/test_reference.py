@@ -73,6 +73,22 @@ def test_shake_and_light_that_the_baseline_never_saw_are_no_change():
         assert reference.compare(frame).score < 1.5
 
 
+def test_shake_is_no_change_at_sharp_edges_and_a_mark_on_one_still_is():
+    random = np.random.default_rng(0)
+    rows, columns = np.mgrid[:480, :480]
+    scene = 60.0 + 120 * (np.hypot(rows - 230, columns - 250) % 90 < 45)
+
+    def shot(picture, shift):
+        moved = ndimage.shift(picture, shift, order=1, mode="nearest")
+        return random.normal(moved.reshape(240, 2, 240, 2).mean(axis=(1, 3)), 1)
+
+    reference = srpm.fit([shot(scene, 0) for _ in range(40)])
+    for shift in [(1, 1), (-3, 1), (0.7, 2.9)]:
+        assert reference.compare(shot(scene, shift)).verdict == "pass"
+    scene[220:236, 288:304] -= 20
+    assert reference.compare(shot(scene, (1, 1))).verdict == "fail"
+
+
 def test_another_scene_cannot_be_aligned(line):
     with pytest.raises(AlignmentError):
         line[1].compare(np.random.default_rng(0).integers(0, 255, (SIDE, SIDE, 3), np.uint8))
