@@ -53,6 +53,7 @@ class Watcher(events.FileSystemEventHandler):
         self._recorded, self._wake, self._once = recorded, wake, once
         self._log = stream_log(self.folder.config.name)
         self._seen: set[int] = set()  # Marks of the folder's files that need no second look.
+        self._offering = threading.Lock()
         self._observer: BaseObserver | None = None
         self._watched: tuple[int, int] | None = None
         self._scan_now = threading.Event()
@@ -83,20 +84,28 @@ class Watcher(events.FileSystemEventHandler):
     def scan(self) -> None:
         """Offer every file that is neither recorded nor waiting."""
         errors: list[OSError] = []
-        gone = set(self._seen)
+        gone, began = set(self._seen), time.time()
         counter = itertools.count()
         new = zip(self._unrecorded(self._unseen(gone, errors)), counter, strict=False)
         dated = ((sighting, self.folder.acquired(sighting.name)) for sighting, _ in new)
         room = max(MOST_WAITING - len(self.inbox), 1)
         found = heapq.nsmallest(room, dated, lambda each: position(each[0].name, each[1]))
         left_over = next(counter) - len(found)
-        self._seen -= gone
-        self._seen.update(_mark(sighting) for sighting, _ in found)
-        self.inbox.offer(found, at_start=not self.scanned)
+        with self._offering:
+            # Events may have told of a file since the scan saw it, perhaps half written.
+            found = [(self._latest(sighting, began), acquired) for sighting, acquired in found]
+            found = [each for each in found if _mark(each[0]) not in self._seen]
+            self._seen -= gone
+            self._seen.update(_mark(sighting) for sighting, _ in found)
+            self.inbox.offer(found, at_start=not self.scanned)
         self.left_over, self.scanned = left_over, True
         for error in errors:
             if not isinstance(error, FileNotFoundError):
                 raise error
+
+    def _latest(self, sighting: Sighting, began: float) -> Sighting:
+        is_fresh = sighting.changed > began - 1  # File times may be rounded to a second.
+        return (self.folder.look(sighting.name) if is_fresh else None) or sighting
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         if isinstance(event, events.EventsLostEvent):
@@ -123,12 +132,13 @@ class Watcher(events.FileSystemEventHandler):
         if len(self.inbox) >= MOST_WAITING:
             self.left_over = 1  # The next scan counts them.
             return
-        if _mark(sighting) not in self._seen:
-            if not self._grabber:  # Its frames are endless, and no scan comes to forget them.
-                self._seen.add(_mark(sighting))
-            # The first scan may yet find newer files, and this one must not fall behind them.
-            self.inbox.offer([(sighting, self.folder.acquired(name))], at_start=not self.scanned)
-            self._wake()
+        with self._offering:
+            if _mark(sighting) not in self._seen:
+                if not self._grabber:  # Its frames are endless, and no scan comes to forget them.
+                    self._seen.add(_mark(sighting))
+                # The first scan may yet find newer files, and this one must not fall behind them.
+                self.inbox.offer([(sighting, self.folder.acquired(name))], not self.scanned)
+                self._wake()
         if closed and sighting.size and not self.folder.has_companions:
             self._read_at_once(sighting, renamed)
             self._wake()

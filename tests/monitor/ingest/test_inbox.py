@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from watchdog.events import FileCreatedEvent
+from watchdog.events import FileClosedEvent, FileCreatedEvent
 
 from monitor.config import StreamConfig
 from monitor.images import natural_key
@@ -117,3 +117,19 @@ def test_a_file_noticed_during_the_first_scan_keeps_its_place(desk):
     watcher.on_any_event(FileCreatedEvent(str(desk.folder.root / "2.png")))
     watcher.scan()
     assert list(map(len, desk.drain(after=5))) == [1, 2, 3]
+
+
+def test_a_scan_that_saw_a_file_half_written_does_not_undo_its_close(desk):
+    path = desk.folder.root / "1.bmp"
+
+    def finish_meanwhile(names):
+        path.write_bytes(b"whole")
+        watcher.on_any_event(FileClosedEvent(str(path)))
+        return {}
+
+    watcher = Watcher(desk.inbox, recorded=finish_meanwhile, wake=lambda: None)
+    watcher.scan()
+    path.write_bytes(b"wh")
+    watcher.scan()
+    assert desk.inbox.held_bytes == len(b"whole")
+    assert desk.drain(after=1) == [b"whole"]
