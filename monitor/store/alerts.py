@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Select, insert, select, update
 
 from monitor.errors import UserError
 from monitor.store.outbox import announce
+from monitor.store.rows import row_by_id
 from monitor.store.streams import find_stream, now
 from monitor.store.tables import Record, alerts
 
@@ -22,11 +23,7 @@ def of_stream(stream_id: int) -> Select[*tuple[Any, ...]]:
 
 
 def get_alert(connection: Connection, alert_id: int) -> Record:
-    query = select(alerts).where(alerts.c.id == alert_id)
-    alert = connection.execute(query).first() if 0 < alert_id < 2**63 else None
-    if alert is None:
-        raise UserError(f"there is no alert {alert_id}")
-    return alert
+    return row_by_id(connection, alerts, alert_id, "alert")
 
 
 def open_alerts(connection: Connection, stream_id: int) -> Sequence[Record]:

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, literal, select, tuple_, update
 
 from monitor.errors import UserError
+from monitor.store.rows import row_by_id
 from monitor.store.streams import upsert
 from monitor.store.tables import Record, files, frames
 
@@ -85,11 +86,7 @@ def find_frame(connection: Connection, stream_id: int, path_or_id: str) -> Recor
 
 
 def get_frame(connection: Connection, frame_id: int) -> Record:
-    query = select(frames).where(frames.c.id == frame_id)
-    frame = connection.execute(query).first() if 0 < frame_id < 2**63 else None
-    if frame is None:
-        raise UserError(f"there is no frame {frame_id}")
-    return frame
+    return row_by_id(connection, frames, frame_id, "frame")
 
 
 def change_frame(connection: Connection, stream_id: int, number: int, **values: Any) -> None:
