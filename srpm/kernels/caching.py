@@ -1,63 +1,76 @@
-"""Where compiled kernels are kept, and when they are out of date."""
+"""The folder for compiled kernels, named by a hash of their source.
+
+numba looks at a kernel's own file alone, and would keep a callee's old code after an upgrade.
+"""
 
 import hashlib
 import os
 import re
+import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-from numba.core import caching
+PACKAGES = ("srpm", "monitor")
+# Other installs may share the place, and an upgrade may be rolled back.
+FOLDERS_KEPT = 4
 
 _ROOT = Path(__file__).parents[2]
-_OWN_IMPORT = re.compile(r"^from (srpm[\w.]*) import (\w*)", re.MULTILINE)
+_IMPORT = re.compile(rb"^(?:from ([\w.]+) )?import (\([^)]*|.*)", re.MULTILINE)
 
 
 @cache
-def _digest(path: Path) -> str:
-    """Of a module and all of `srpm` that it imports.
-
-    numba looks at a kernel's own file alone, and would keep a callee's old code after an upgrade.
-    """
-    source = path.read_text(encoding="utf-8")
-    digest = hashlib.sha256(source.encode())
-    for module, first_name in _OWN_IMPORT.findall(source):
-        stem = _ROOT.joinpath(*module.split("."))
-        for imported in (stem.with_suffix(".py"), stem / f"{first_name}.py"):
-            if imported.is_file():
-                digest.update(_digest(imported).encode())
-    return digest.hexdigest()
+def cache_folder() -> Path:
+    """In the first place that can be written to."""
+    name = f"kernels-{_digest()}"
+    for place in _places():
+        with suppress(OSError):
+            (place / name).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=place / name).close()
+            _drop_unused(place / name)
+            return place / name
+    raise OSError("no folder can hold compiled kernels; set NUMBA_CACHE_DIR")
 
 
-class _Stamped:
-    _py_file: str
-
-    def get_source_stamp(self) -> str:
-        return _digest(Path(self._py_file))
-
-
-class Provided(_Stamped, caching.UserProvidedCacheLocator):  # type: ignore[misc]
-    """In NUMBA_CACHE_DIR."""
-
-
-class InTree(_Stamped, caching.InTreeCacheLocator):  # type: ignore[misc]
-    """Beside the source."""
-
-
-class UserWide(_Stamped, caching.UserWideCacheLocator):  # type: ignore[misc]
-    """In the user's cache folder."""
-
-
-class Temporary(UserWide):
-    """For a read-only install without a home."""
-
-    def __init__(self, function: Any, file: str) -> None:
-        super().__init__(function, file)
-        self._cache_path = str(_private_folder() / self.get_suitable_cache_subpath(file))
+def _digest() -> str:
+    """Of the modules that hold kernels, and all of the project's that they import."""
+    paths = (path for package in PACKAGES for path in (_ROOT / package).rglob("[!.]*.py"))
+    sources = {
+        ".".join(path.relative_to(_ROOT).parts)[:-3].removesuffix(".__init__"): path.read_bytes()
+        for path in paths
+    }
+    reached = [
+        module
+        for module, source in sources.items()
+        if b"jit" in source and "srpm.kernels.jit" in _imports(source)
+    ]
+    for module in reached:
+        reached += (sources.keys() & _imports(sources[module])).difference(reached)
+    digest = hashlib.sha256()
+    for module in sorted(reached):
+        digest.update(module.encode() + b"\0" + sources[module])
+    return digest.hexdigest()[:16]
 
 
-@cache
+def _imports(source: bytes) -> Iterator[str]:
+    """Dotted names, of which some are modules. A kernel sees only what is imported at the top."""
+    for origin, names in _IMPORT.findall(source):
+        yield origin.decode()
+        for name in re.findall(r"[\w.]+", names.decode()):
+            yield f"{origin.decode()}.{name}".lstrip(".")
+
+
+def _places() -> Iterator[Path]:
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(chosen)
+    yield Path(__file__).with_name("__pycache__")
+    with suppress(RuntimeError):  # There is no home.
+        yield Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "srpm")
+    yield _private_folder()
+
+
 def _private_folder() -> Path:
     """A cache holds code, so a folder that another user could write to is not used."""
     folder = Path(tempfile.gettempdir(), f"srpm-kernels-{os.getuid()}")
@@ -68,6 +81,9 @@ def _private_folder() -> Path:
     return folder
 
 
-LOCATORS = ",".join(
-    f"{__name__}.{kind.__name__}" for kind in (Provided, InTree, UserWide, Temporary)
-)
+def _drop_unused(folder: Path) -> None:
+    with suppress(OSError):
+        os.utime(folder)
+        others = set(folder.parent.glob("kernels-" + "[0-9a-f]" * 16)) - {folder}
+        for old in sorted(others, key=lambda each: -each.stat().st_mtime)[FOLDERS_KEPT - 1 :]:
+            shutil.rmtree(old)

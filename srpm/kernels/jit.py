@@ -8,7 +8,7 @@ import numba
 from numba.core import event
 from numba.extending import register_jitable
 
-from srpm.kernels.caching import LOCATORS
+from srpm.kernels.caching import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -29,11 +29,11 @@ def brief(function: Function) -> Function:
 def _cached(function: Function, releases: bool) -> Function:
     compiler = numba.njit(cache=True, nogil=releases, fastmath=FAST_MATH, error_model="numpy")
     # The setting is global, and other users of numba in this process keep theirs.
-    theirs, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, LOCATORS
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
     try:
         return cast(Function, compiler(function))
     finally:
-        numba.config.CACHE_LOCATOR_CLASSES = theirs
+        numba.config.CACHE_DIR = theirs
 
 
 def inline(function: Function) -> Function:

@@ -7,7 +7,7 @@ from pathlib import Path
 import srpm
 
 CALLER = """
-from srpm.kernels.callee import value
+from monitor.callee import value
 from srpm.kernels.jit import kernel
 
 @kernel
@@ -15,11 +15,14 @@ def call():
     return value()
 """
 CALLEE = """
+from monitor import (
+    numbers,
+)
 from srpm.kernels.jit import inline
 
 @inline
 def value():
-    return {}
+    return {} * numbers.FACTOR
 """
 
 
@@ -29,15 +32,18 @@ def install(folder):
     for name in ("jit.py", "caching.py"):
         shutil.copy(Path(srpm.__file__).parent / "kernels" / name, kernels)
     (folder / "srpm" / "__init__.py").touch()
-    (kernels / "caller.py").write_text(CALLER)
-    (kernels / "callee.py").write_text(CALLEE.format(1))
+    (monitor := folder / "monitor").mkdir()
+    (monitor / "__init__.py").touch()
+    (monitor / "caller.py").write_text(CALLER)
+    (monitor / "callee.py").write_text(CALLEE.format(1))
+    (monitor / "numbers.py").write_text("FACTOR = 1")
     return kernels
 
 
 def run(folder, **environment):
     """What the kernel returns, and whether it had to be compiled."""
     done = subprocess.run(
-        [sys.executable, "-B", "-c", "from srpm.kernels.caller import call; print(call())"],
+        [sys.executable, "-B", "-c", "from monitor.caller import call; print(call())"],
         cwd=folder,
         env=os.environ | {"NUMBA_CACHE_DIR": ""} | environment,
         capture_output=True,
@@ -47,11 +53,24 @@ def run(folder, **environment):
     return int(done.stdout), "Compiling" in done.stderr
 
 
-def test_a_changed_callee_recompiles_its_caller(tmp_path):
-    kernels = install(tmp_path)
+def test_a_kernel_is_compiled_again_when_what_it_imports_changes_and_only_then(tmp_path):
+    install(tmp_path)
     assert run(tmp_path) == (1, True)
-    (kernels / "callee.py").write_text(CALLEE.format(2))
+    (tmp_path / "monitor/callee.py").write_text(CALLEE.format(2))
     assert run(tmp_path) == (2, True)
+    (tmp_path / "monitor/numbers.py").write_text("FACTOR = 3")
+    assert run(tmp_path) == (6, True)
+    (tmp_path / "monitor/pages.py").write_text("from monitor.caller import call")
+    assert run(tmp_path) == (6, False)
+
+
+def test_only_the_last_few_versions_are_kept(tmp_path):
+    install(tmp_path)
+    for number in range(1, 7):
+        (old := tmp_path / "cache" / f"kernels-{number:016}").mkdir(parents=True)
+        os.utime(old, (number, number))
+    run(tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "cache"))
+    assert sorted(each.name[-1] for each in tmp_path.glob("cache/kernels-0000000*")) == [*"456"]
 
 
 def test_kernels_are_cached_when_neither_install_nor_home_can_be_written(tmp_path):
