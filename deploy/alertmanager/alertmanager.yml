@@ -13,7 +13,7 @@ route:
 inhibit_rules:
   - source_matchers: ['alertname="SrpmDatabaseDown"']
     target_matchers: ['alertname=~"SrpmStreamStuck|SrpmStreamUnowned|SrpmFallingBehind"']
-    equal: [url]
+    equal: [installation]
 
 receivers:
   - name: on-call

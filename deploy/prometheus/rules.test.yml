@@ -5,14 +5,14 @@ tests:
   - name: one bad frame between two scrapes pages for five minutes
     interval: 1m
     input_series:
-      - &pages {series: 'srpm_pages_info{job="j", instance="a", url="http://p"}', values: 1x40}
+      - &pages {series: 'srpm_pages_info{job="j", instance="a", installation="i", url="http://p"}', values: 1x40}
       - {series: 'srpm_unacknowledged_alert{job="j", instance="a", stream="s", kind="change", alert_id="1234567"}', values: _x10 0x30}
     alert_rule_test:
       - {alertname: SrpmChange, eval_time: 9m}
       - alertname: SrpmChange
         eval_time: 14m
         exp_alerts: &change
-          - exp_labels: {job: j, stream: s, kind: change, alert_id: "1234567", severity: critical, url: "http://p"}
+          - exp_labels: {job: j, stream: s, kind: change, alert_id: "1234567", severity: critical, installation: i}
             exp_annotations:
               summary: The picture changed on s
               evidence_url: http://p/alerts/1234567
@@ -22,7 +22,7 @@ tests:
   - name: a takeover after an outage does not repeat an old alert, but pages for a new one
     interval: 1m
     input_series:
-      - {series: 'srpm_pages_info{job="j", instance="b", url="http://p"}', values: _x30 1x10}
+      - {series: 'srpm_pages_info{job="j", instance="b", installation="i", url="http://p"}', values: _x30 1x10}
       - {series: 'srpm_unacknowledged_alert{job="j", instance="a", stream="s", kind="change", alert_id="7"}', values: 0x10 stale}
       - {series: 'srpm_unacknowledged_alert{job="j", instance="b", stream="s", kind="change", alert_id="7"}', values: _x30 0x10}
       - {series: 'srpm_unacknowledged_alert{job="j", instance="b", stream="s", kind="change", alert_id="1234567"}', values: _x32 0x8}
@@ -42,7 +42,7 @@ tests:
       - alertname: SrpmInputFault
         eval_time: 20m
         exp_alerts:
-          - exp_labels: {job: j, stream: s, kind: camera_moved, alert_id: "3", severity: critical, url: "http://p"}
+          - exp_labels: {job: j, stream: s, kind: camera_moved, alert_id: "3", severity: critical, installation: i}
             exp_annotations:
               summary: "Input fault on s: camera moved"
               evidence_url: http://p/alerts/3
@@ -63,7 +63,7 @@ tests:
   - name: one line's rejects rise from 1% to 10%, and another's have always been 10%
     interval: 1m
     input_series:
-      - {series: 'srpm_pages_info{job="j", instance="a", url="http://p"}', values: 1x200}
+      - {series: 'srpm_pages_info{job="j", instance="a", installation="i", url="http://p"}', values: 1x200}
       - {series: 'srpm_verdicts_total{job="j", instance="a", stream="s", verdict="fail"}', values: 0+1x120 130+10x60}
       - {series: 'srpm_verdicts_total{job="j", instance="a", stream="s", verdict="pass"}', values: 0+99x120 11970+90x60}
       - {series: 'srpm_verdicts_total{job="j", instance="a", stream="rough", verdict="fail"}', values: 0+10x180}
@@ -73,7 +73,7 @@ tests:
       - alertname: SrpmRejectRateRising
         eval_time: 151m
         exp_alerts:
-          - exp_labels: {job: j, stream: s, severity: warning, url: "http://p"}
+          - exp_labels: {job: j, stream: s, severity: warning, installation: i}
             exp_annotations:
               summary: 10% of the frames of s fail
               evidence_url: http://p/frames?stream=s
@@ -88,7 +88,7 @@ tests:
       - alertname: SrpmReceiverDown
         eval_time: 2m
         exp_alerts:
-          - exp_labels: {job: j, stream: s, receiver: mqtt, severity: critical, url: "http://p"}
+          - exp_labels: {job: j, stream: s, receiver: mqtt, severity: critical, installation: i}
             exp_annotations:
               summary: Verdicts of s do not reach its mqtt receiver
               evidence_url: http://p/stream?name=s
@@ -104,7 +104,7 @@ tests:
       - alertname: SrpmWeakBaseline
         eval_time: 15m
         exp_alerts:
-          - exp_labels: {job: j, stream: s, severity: warning, url: "http://p"}
+          - exp_labels: {job: j, stream: s, severity: warning, installation: i}
             exp_annotations:
               summary: The baseline of s is short, or can detect little
               evidence_url: http://p/stream?name=s
@@ -114,7 +114,7 @@ tests:
     interval: 1m
     input_series:
       - *pages
-      - {series: 'srpm_pages_info{job="j", instance="b", url="http://p"}', values: 1x40}
+      - {series: 'srpm_pages_info{job="j", instance="b", installation="i", url="http://p"}', values: 1x40}
       - {series: 'srpm_source_up{job="j", instance="a", stream="a&b"}', values: 0x10}
       - {series: 'srpm_stream_owned{job="j", instance="a", stream="a&b"}', values: 1x10}
       - {series: 'srpm_stream_owned{job="j", instance="b", stream="a&b"}', values: 0x10}
@@ -125,7 +125,7 @@ tests:
       - alertname: SrpmStreamStuck
         eval_time: 2m
         exp_alerts:
-          - exp_labels: {job: j, stream: a&b, severity: critical, url: "http://p"}
+          - exp_labels: {job: j, stream: a&b, severity: critical, installation: i}
             exp_annotations:
               summary: No frame of a&b can be scored
               evidence_url: http://p/stream?name=a%26b
@@ -133,7 +133,7 @@ tests:
       - alertname: SrpmStreamUnowned
         eval_time: 2m
         exp_alerts:
-          - exp_labels: {job: j, stream: s, severity: critical, url: "http://p"}
+          - exp_labels: {job: j, stream: s, severity: critical, installation: i}
             exp_annotations:
               summary: No daemon works on s
               evidence_url: http://p/stream?name=s
@@ -153,7 +153,7 @@ tests:
       - alertname: SrpmFallingBehind
         eval_time: 30m
         exp_alerts:
-          - exp_labels: {job: j, stream: s, severity: warning, url: "http://p"}
+          - exp_labels: {job: j, stream: s, severity: warning, installation: i}
             exp_annotations:
               summary: 500 frames of s wait for a verdict
               evidence_url: http://p/stream?name=s
@@ -161,7 +161,7 @@ tests:
       - alertname: SrpmFramesRejected
         eval_time: 30m
         exp_alerts:
-          - exp_labels: {job: j, stream: s, severity: warning, url: "http://p"}
+          - exp_labels: {job: j, stream: s, severity: warning, installation: i}
             exp_annotations:
               summary: 10% of the files of s are rejected
               evidence_url: http://p/stream?name=s
@@ -177,7 +177,7 @@ tests:
       - alertname: SrpmDatabaseDown
         eval_time: 2m
         exp_alerts:
-          - exp_labels: {job: j, instance: a, severity: critical, url: "http://p"}
+          - exp_labels: {job: j, instance: a, severity: critical, installation: i, url: "http://p"}
             exp_annotations:
               summary: a cannot use its database
               evidence_url: http://p/readyz
@@ -192,3 +192,85 @@ tests:
               description: >-
                 Nothing is being checked. Read the daemon's log, then start it. It catches up on the
                 files that came meanwhile. See "Daemon down" in docs/runbook.md.
+
+  - name: a standby with labels of its own pages nobody
+    interval: 1m
+    input_series:
+      - {series: 'srpm_stream_owned{job="j", instance="a", pod="0", node="x", stream="s"}', values: 1x20}
+      - {series: 'srpm_stream_owned{job="j", instance="b", pod="1", node="y", stream="s"}', values: 0x20}
+      - {series: 'srpm_pages_info{job="j", instance="a", pod="0", node="x", installation="i", url="http://a"}', values: 1x20}
+      - {series: 'srpm_pages_info{job="j", instance="b", pod="1", node="y", installation="i", url="http://b"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: SrpmStreamUnowned, eval_time: 15m}
+
+  - name: a takeover by a daemon with another address is the same alert, and links to that daemon
+    interval: 1m
+    input_series:
+      - {series: 'srpm_pages_info{job="j", instance="a", pod="0", installation="i", url="http://a"}', values: 1x10 stale}
+      - {series: 'srpm_pages_info{job="j", instance="b", pod="1", installation="i", url="http://p"}', values: 1x30}
+      - {series: 'srpm_stream_owned{job="j", instance="a", pod="0", stream="s"}', values: 1x10 stale}
+      - {series: 'srpm_stream_owned{job="j", instance="b", pod="1", stream="s"}', values: 0x11 1x18}
+      - {series: 'srpm_unacknowledged_alert{job="j", instance="a", pod="0", stream="s", kind="change", alert_id="1234567"}', values: 1x10 stale}
+      - {series: 'srpm_unacknowledged_alert{job="j", instance="b", pod="1", stream="s", kind="change", alert_id="1234567"}', values: _x12 1x8 stale}
+    alert_rule_test:
+      - {alertname: SrpmChange, eval_time: 11m, exp_alerts: *change}
+      - {alertname: SrpmChange, eval_time: 12m, exp_alerts: *change}
+      - {alertname: SrpmChange, eval_time: 21m}
+    promql_expr_test:
+      - expr: count(count_over_time(ALERTS{alertname="SrpmChange"}[1h]))
+        eval_time: 20m
+        exp_samples: [{value: 1}]
+
+  - name: two installations with a stream of one name page apart
+    interval: 1m
+    input_series:
+      - *pages
+      - {series: 'srpm_pages_info{job="j", instance="b", installation="other", url="http://b"}', values: 1x9}
+      - {series: 'srpm_unacknowledged_alert{job="j", instance="a", stream="s", kind="change", alert_id="1"}', values: 1x9}
+      - {series: 'srpm_unacknowledged_alert{job="j", instance="b", stream="s", kind="change", alert_id="1"}', values: 1x9}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="SrpmChange"})', eval_time: 9m, exp_samples: [{value: 2}]}
+
+  - name: a failed scrape ends no alert, and brings back none that was acknowledged
+    interval: 1m
+    input_series:
+      - {series: 'srpm_pages_info{job="j", instance="a", installation="i", url="http://p"}', values: 1x20 stale 1x9}
+      - {series: 'srpm_unacknowledged_alert{job="j", instance="a", stream="s", kind="change", alert_id="1234567"}', values: 1x20 stale 1x9}
+      - {series: 'srpm_unacknowledged_alert{job="j", instance="a", stream="s", kind="change", alert_id="2"}', values: 1x19 stale}
+      - {series: 'srpm_source_up{job="j", instance="a", stream="s"}', values: 0x20 stale 0x9}
+    alert_rule_test:
+      - {alertname: SrpmChange, eval_time: 21m, exp_alerts: *change}
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="SrpmStreamStuck", alertstate="firing"}[270s]) == 5
+        eval_time: 24m
+        exp_samples:
+          - labels: '{alertname="SrpmStreamStuck", alertstate="firing", installation="i", job="j", severity="critical", stream="s"}'
+            value: 5
+
+  - name: hours of downtime bring back no old alert, and an open one is let go
+    interval: 1m
+    input_series:
+      - {series: 'srpm_pages_info{job="j", instance="a", installation="i", url="http://p"}', values: 1x60 stale _x420 1x20}
+      - {series: 'srpm_unacknowledged_alert{job="j", instance="a", stream="s", kind="change", alert_id="8"}', values: 1x60 stale}
+      - {series: 'srpm_unacknowledged_alert_id{job="j", instance="a", stream="s", kind="change"}', values: 7x60 stale _x420 7x20}
+      - {series: 'srpm_unacknowledged_alerts{job="j", instance="a", stream="s", kind="change"}', values: 0x60 stale _x420 0x20}
+    alert_rule_test:
+      - {alertname: SrpmChange, eval_time: 80m}
+      - {alertname: SrpmChange, eval_time: 484m}
+
+  - name: one lost frame pages
+    interval: 1m
+    input_series:
+      - *pages
+      - {series: 'srpm_rejections_total{job="j", instance="a", stream="s", reason="missed"}', values: 0x5 1x30}
+    alert_rule_test:
+      - {alertname: SrpmFramesLost, eval_time: 5m}
+      - alertname: SrpmFramesLost
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: j, stream: s, severity: critical, installation: i}
+            exp_annotations:
+              summary: Frames of s were overwritten or deleted before they were read
+              evidence_url: http://p/stream?name=s
+              runbook_url: http://p/runbook#frames-lost
+      - {alertname: SrpmFramesLost, eval_time: 25m}

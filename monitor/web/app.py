@@ -1,5 +1,6 @@
 """Puts the routes together, behind the guard."""
 
+import hashlib
 import socket
 
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -41,7 +42,10 @@ def publish_address(context: WebContext, port: int) -> None:
     host = socket.gethostname() if context.host in ("0.0.0.0", "::") else context.host
     own = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     address = Info("srpm_pages", "Where the pages are, as a label.", registry=context.registry)
-    address.info({"url": context.public_url or own})
+    url, store = context.public_url or own, context.store
+    # Daemons that can take over from each other share it, so that an alert stays the same alert.
+    installation = url if store.file else hashlib.sha256(store.name.encode()).hexdigest()[:12]
+    address.info({"url": url, "installation": installation})
 
 
 @probes.get("/metrics")
