@@ -82,19 +82,20 @@ class Grabber:
 
     def _read_camera(self, address: Address) -> float:
         """Returns the seconds from this connection to the next."""
-        from monitor.ingest.video import open_video, pictures
+        from monitor.ingest.video import is_still, open_video, pictures
 
-        rate, count = self._config.frames_per_second, 0
+        rate, count, is_snapshot = self._config.frames_per_second, 0, False
         try:
             with open_video(address) as container:
                 for picture in pictures(container, rate):
                     count += 1
+                    is_snapshot = count == 1 and is_still(container)
                     self._take(picture)
                 is_recording = container.duration and not address.parts.scheme.startswith("rtsp")
         except FrameRejectedError:
-            if count != 1:  # FFmpeg reports an error at the end of an answer that gave no length.
+            if not is_snapshot:  # FFmpeg reports an error at the end of an answer without a length.
                 raise
-        if count == 1:  # The address gives a snapshot each time.
+        if is_snapshot:
             return 1 / (rate or 1)
         if is_recording:
             self._stopped.wait()

@@ -17,7 +17,8 @@ from monitor.images.limits import check_shape
 
 # No playlist and no script, which would name other files and hosts.
 FILE_FORMATS = "mov,matroska,avi,mpegts,mpeg,h264,hevc,mjpeg,flv,asf,mxf"
-CAMERA_FORMATS = f"{FILE_FORMATS},rtsp,sdp,rtp,mpjpeg,image2pipe,jpeg_pipe,png_pipe,image2"
+STILL_FORMATS = "mjpeg,image2pipe,jpeg_pipe,png_pipe,image2"
+CAMERA_FORMATS = f"{FILE_FORMATS},rtsp,sdp,rtp,mpjpeg,{STILL_FORMATS}"
 CAMERA_PROTOCOLS = "rtsp,rtsps,rtp,tcp,tls,http,https"
 TIMEOUT_SECONDS = 10.0
 JPEG = [
@@ -61,6 +62,11 @@ def open_video(source: Path | Address) -> Iterator[InputContainer]:
             yield container
     except av.FFmpegError as error:
         raise FrameRejectedError(str(error.strerror)) from None
+
+
+def is_still(container: InputContainer) -> bool:
+    """Whether it is a bare picture, as a snapshot is, with nothing of a stream around it."""
+    return container.format.name in STILL_FORMATS.split(",")
 
 
 def pictures(container: InputContainer, frames_per_second: float | None) -> Iterator[Picture]:

@@ -104,8 +104,8 @@ def http_camera(rig):
             )
             self.end_headers()
             with suppress(OSError):
-                for _ in range(1 if is_still else 3000):
-                    jpeg = rig.picture(image_format="JPEG")
+                for _ in range(1 if is_still or self.path == "/brief" else 3000):
+                    jpeg = rig.picture(image_format="JPEG") + bytes(4096 * (self.path == "/brief"))
                     head = f"--f\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
                     self.wfile.write(jpeg if is_still else head.encode() + jpeg + b"\r\n")
 
@@ -121,6 +121,13 @@ def test_a_snapshot_address_is_polled(rig, http_camera):
         rig.wait_until_recorded(35)
         assert metric(daemon, "source_up") == 1
     assert rig.column("status")[:35] == ["baseline"] * 30 + ["scored"] * 5
+
+
+def test_a_stream_that_ends_after_one_picture_is_no_snapshot(rig, http_camera, caplog):
+    rig.stream |= {"folder": f"{http_camera}/brief", "name": "line"}
+    with rig.running():
+        wait_for(lambda: rig.recorded() >= 2, 15)
+    assert "cannot read http://127.0.0.1" in caplog.text
 
 
 def test_frames_that_a_camera_sends_too_fast_are_counted_and_never_pass(
