@@ -38,10 +38,11 @@ def _cell(value: Any) -> str:
 def describe_stream(summary: Summary) -> str:
     stream, latest, counts = summary.stream, summary.latest, summary.total("frames")
     counted = [f"{counts[status]:,} {status}" for status in STATUSES if counts.get(status)]
-    running = f"running on {stream.owner}, {stream.backlog:,} frames waiting"
+    held_up = ", held up" if summary.problem else ""
+    running = f"running on {stream.owner}, {stream.backlog:,} frames waiting{held_up}"
     lines = [
         ("daemon", running if summary.running else "not running"),
-        ("problem", stream.problem),
+        ("problem", summary.problem),
         ("frames", ", ".join(counted) or "none yet"),
         ("latest", latest and _describe_frame(latest)),
         (

@@ -8,6 +8,7 @@ import numpy as np
 from monitor.analysis import Analysis
 from monitor.baseline import Baseline
 from monitor.images import Image
+from monitor.judging.bit_depth import changed_depth
 from monitor.judging.line_scan import can_stretch, in_own_pixels, stretched
 from monitor.judging.pixels import pixels_of
 from monitor.judging.summary import summarise, unknown
@@ -76,6 +77,9 @@ def judge_frame(reference: Reference, image: Image, settings: AnalysisSettings) 
         return in_own_pixels(analysis, own, reference.shape)
     pixels = pixels_of(image, reference.shape)
     planes = reference.steps.geometry.to_sites(pixels)
+    if reason := changed_depth(reference.steps, image.values, planes):
+        # Without vitals, since in other units they would pass for black or saturated.
+        return unknown(reason, Observation(None, fault="bit_depth"), valid_share=1.0)
     vitals = _vitals(reference, pixels, planes)
     try:
         result = reference.compare_sites(planes, settings.criteria())

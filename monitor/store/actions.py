@@ -12,7 +12,8 @@ from monitor.store.streams import change_stream, get_settings, now, record_actio
 from monitor.store.tables import Record, streams
 
 LONGEST_NOTE = 10_000
-ACCEPTABLE_KINDS = ("change", "camera_moved", "blurred", "light")
+RELEARNED_KINDS = ("camera_moved", "bit_depth")  # Accepting one takes a whole new baseline.
+ACCEPTABLE_KINDS = ("change", "blurred", "light", *RELEARNED_KINDS)
 
 
 def acknowledge(store: Store, alert_id: int, actor: str, note: str = "") -> None:

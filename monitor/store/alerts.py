@@ -14,6 +14,7 @@ from monitor.store.tables import Record, alerts
 SILENT = "silent"
 KINDS = (
     *("change", "camera_moved", "frozen", "black", "saturated", "blurred", "light", "unjudged"),
+    "bit_depth",
     SILENT,
 )
 

@@ -2,11 +2,35 @@
 
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy import Connection, text
 
 from monitor.store.database import LEASE_SECONDS, LOCK_SPACE, Store, StoreError
+
+PROBE_SECONDS = 0.002  # `is_locked` holds a free file lock for less than this.
+
+
+def is_locked(connection: Connection, stream_id: int) -> bool:
+    """Whether a daemon has the stream. Unlike its heartbeat, this needs no write."""
+    if connection.dialect.name != "sqlite":
+        held = (
+            "SELECT count(*) FROM pg_locks JOIN pg_database ON pg_database.oid = database "
+            "WHERE datname = current_database() AND locktype = 'advisory' AND granted "
+            f"AND (classid, objid, objsubid) = ({LOCK_SPACE}, {stream_id}, 2)"
+        )
+        return bool(connection.scalar(text(held)))
+    lock = _file_lock(Path(connection.engine.url.database or ""), stream_id)
+    try:
+        with lock.acquire(blocking=False):
+            return False
+    except OSError as error:
+        return isinstance(error, Timeout)
+
+
+def _file_lock(database: Path, stream_id: int) -> BaseFileLock:
+    return FileLock(database.with_name(f"stream-{stream_id}.lock"), thread_local=False)
 
 
 class StreamLocks:
@@ -46,9 +70,9 @@ class StreamLocks:
             if self._ask(f"SELECT pg_try_advisory_lock({LOCK_SPACE}, {stream_id})"):
                 self._held[stream_id] = None
             return
-        lock = FileLock(self._store.file.with_name(f"stream-{stream_id}.lock"), thread_local=False)
+        lock = _file_lock(self._store.file, stream_id)
         with suppress(Timeout):
-            lock.acquire(blocking=False)
+            lock.acquire(timeout=PROBE_SECONDS, poll_interval=PROBE_SECONDS)
             self._held[stream_id] = lock
 
     def _ask(self, question: str) -> bool:

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select
 from monitor.store.alerts import open_alerts, recent_alerts
 from monitor.store.baselines import pending_request
 from monitor.store.frames import STATUSES, in_order, recent_frames
+from monitor.store.locks import is_locked
 from monitor.store.streams import now
 from monitor.store.tables import Record
 
@@ -30,6 +31,8 @@ class Summary:
     recent_alerts: Sequence[Record]  # Newest first.
     request: Record | None  # A baseline that is yet to be learned.
     is_failing_to_judge: bool  # Its last few files were all rejected.
+    running: bool
+    problem: str | None  # What holds it up.
 
     def total(self, what: str) -> dict[str, int]:
         """Counts since the stream began: `frames` by status, `rejections` or `alerts` by kind."""
@@ -40,18 +43,13 @@ class Summary:
         return next(iter(self.recent_alerts), None)
 
     @property
-    def running(self) -> bool:
-        recently = now() - timedelta(seconds=5 * HEARTBEAT_SECONDS)
-        return bool(self.stream.owner and self.stream.heartbeat_at > recently)
-
-    @property
     def condition(self) -> str:
         """One of: alarm, learning, unknown, in control."""
         if self.open_alerts:
             return "alarm"
         if self.stream.baseline_version is None:
             return "learning"
-        is_judged = self.latest and self.latest.status == "scored" and not self.stream.problem
+        is_judged = self.latest and self.latest.status == "scored" and not self.problem
         return "in control" if is_judged else "unknown"
 
 
@@ -62,6 +60,7 @@ def summarise(connection: Connection, stream: Record) -> Summary:
         query = select(last).where(last.c.status == "scored")
         newest = query.order_by(last.c.position.desc(), last.c.number.desc()).limit(1)
         scored = connection.execute(newest).first()
+    running, problem = _daemon(connection, stream)
     return Summary(
         stream,
         latest,
@@ -73,7 +72,21 @@ def summarise(connection: Connection, stream: Record) -> Summary:
         and all(
             each.status == "rejected" for each in recent_frames(connection, stream.id, REJECTED_RUN)
         ),
+        running,
+        problem,
     )
+
+
+def _daemon(connection: Connection, stream: Record) -> tuple[bool, str | None]:
+    """Whether one runs, and its problem. One that cannot write cannot say so either."""
+    if not stream.owner:
+        return False, stream.problem
+    if now() - stream.heartbeat_at < timedelta(seconds=5 * HEARTBEAT_SECONDS):
+        return True, stream.problem
+    if not is_locked(connection, stream.id):
+        return False, stream.problem
+    since = f"{stream.heartbeat_at.astimezone():%Y-%m-%d %H:%M:%S}"
+    return True, f"the daemon has written nothing since {since}; is the database's disk full?"
 
 
 def stream_fields(summary: Summary) -> dict[str, Any]:
@@ -83,7 +96,7 @@ def stream_fields(summary: Summary) -> dict[str, Any]:
         "condition": summary.condition,
         "alarm": bool(summary.open_alerts),
         "running": summary.running,
-        "problem": stream.problem,
+        "problem": summary.problem,
         "backlog": stream.backlog if summary.running else None,
         "baseline_version": stream.baseline_version,
         "baseline_weaknesses": stream.weaknesses or [],

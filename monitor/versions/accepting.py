@@ -17,7 +17,7 @@ from monitor.judging.masking import for_stream
 from monitor.pipeline import Baseline
 from monitor.settings import AnalysisSettings
 from monitor.store import alerts, baselines, evidence, frames, tables
-from monitor.store.actions import ACCEPTABLE_KINDS, note_acceptance
+from monitor.store.actions import ACCEPTABLE_KINDS, RELEARNED_KINDS, note_acceptance
 from monitor.store.baselines import Acceptance
 from monitor.store.blobs import copy_shelf
 from monitor.store.checkpoints import restart_checkpoints
@@ -50,7 +50,7 @@ def accept_as_normal(store: Store, alert_id: int, actor: str, note: str = "") ->
         raise UserError(f"alert {alert_id} says {alert.kind}, which cannot be normal")
     if any(each.alert_id == alert_id for each in baselines.acceptances(active)):
         raise UserError(f"alert {alert_id} has been accepted already")
-    if alert.kind == "camera_moved" or config.preset == "published":
+    if alert.kind in RELEARNED_KINDS or config.preset == "published":
         return _request_new_baseline(store, alert, config, actor, note)
     sources = _sources(store, alert, config)
     acceptance = Acceptance(

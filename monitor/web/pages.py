@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse
 
 from monitor.store import browsing, evidence
-from monitor.store.actions import ACCEPTABLE_KINDS, LONGEST_NOTE
+from monitor.store.actions import ACCEPTABLE_KINDS, LONGEST_NOTE, RELEARNED_KINDS
 from monitor.store.alerts import get_alert
 from monitor.store.baselines import acceptances, find_baseline
 from monitor.store.blobs import evidence_shelf
@@ -131,11 +131,13 @@ def alert(context: Context, alert_id: int) -> Response:
         number = found.frame_number
         frame = frames_by_number(connection, found.stream_id, [number]).get(number)
     is_normal = active and any(each.alert_id == found.id for each in acceptances(active))
-    is_over = found.kind == "camera_moved" and found.cleared_at
+    relearns = found.kind in RELEARNED_KINDS
+    is_over = relearns and found.cleared_at
     return page(
         "alert",
         alert=found,
         frame=frame,
+        relearns=relearns,
         summary=summary,
         result=result,
         scene=result

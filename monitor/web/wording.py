@@ -23,6 +23,7 @@ class State(NamedTuple):
 KINDS = {
     "change": Kind("The picture changed", "Part of it no longer looks like the reference."),
     "camera_moved": Kind("The camera moved", "Frames no longer line up with the reference."),
+    "bit_depth": Kind("The bit depth changed", "Values are on another scale than the reference's."),
     "frozen": Kind("The camera froze", "The same picture comes again and again."),
     "black": Kind("The picture is black", "Frames are too dark or too flat to judge."),
     "saturated": Kind("The picture is washed out", "Too much of it is white to judge."),
@@ -64,7 +65,7 @@ def stream_state(summary: Summary) -> State:
         return STREAM_STATES["alarm"]
     if not summary.running:
         return STREAM_STATES["stopped"]
-    if summary.stream.problem:
+    if summary.problem:
         return STREAM_STATES["held up"]
     if summary.is_failing_to_judge:
         return STREAM_STATES["not judging"]

@@ -143,3 +143,13 @@ def test_a_baseline_that_can_detect_little_is_known_for_it(camera):
     ]
     assert missed_share(learned(frames)) == 0
     assert missed_share(learned(busy, features="pixels")) > 1 / 3
+
+
+def test_more_bits_in_the_same_type_are_told_from_a_glint(camera):
+    def shoot(gain):
+        return camera.shoot().values.astype(np.uint16) * gain
+
+    baseline, glint = learned([shoot(4) for _ in range(40)]), shoot(4)
+    glint[40:70, 60:100] = 4095
+    assert set(alerts(baseline, [glint])) == {("change", 0)}
+    assert alerts(baseline, [shoot(16)]) == alerts(baseline, [shoot(256)]) == [("bit_depth", 0)]

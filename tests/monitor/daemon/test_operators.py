@@ -229,3 +229,20 @@ def test_a_linked_folder_is_watched_and_a_link_to_a_frame_is_no_second_frame(lin
         (line.folder / name).symlink_to(target)
     line.run_once()
     assert line.column("path")[62:] == ["again/frame_63.png"]
+
+
+def test_a_change_of_bit_depth_is_named_and_can_be_accepted(line):
+    def shoot_deep(count):
+        for _ in range(count):
+            values = line.camera.shoot().values[..., 0].astype(np.uint16)
+            PIL.Image.fromarray(16 * values).save(line.next_path())
+        line.run_once()
+
+    shoot_deep(6)
+    assert line.column("kind", "alerts") == ["bit_depth"]
+    assert "12 bits" in line.column("reason")[-1]
+    line.cli("baseline", "accept")
+    shoot_deep(30)
+    assert line.column("verdict")[-1] == "pass" and still_open(line) == []
+    assert watch(line, 2) == {"unknown"}
+    assert line.column("kind", "alerts") == ["bit_depth"] * 2
