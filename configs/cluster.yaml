@@ -8,7 +8,7 @@
 database: postgresql://srpm@db.example.org:5432/srpm
 scheduler: tcp://dask.example.org:8786  # Leave out to score on the daemon's own cores.
 
-state: /var/lib/srpm-monitor  # With PostgreSQL, it holds only notes of the frames in hand.
+state: /var/lib/srpm-monitor  # With PostgreSQL, it holds only what belongs to frames in hand.
 host: 0.0.0.0
 log_format: json
 max_streams: 2  # Three daemons then share four streams, and any one of them may fail.

@@ -50,7 +50,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: {cpu: "2", memory: 1Gi}
-            limits: {memory: 4Gi}
+            limits: {memory: 4Gi}  # The limits on a frame's size follow it.
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

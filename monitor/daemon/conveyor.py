@@ -137,7 +137,9 @@ class Conveyor:
             ticket.earlier = earlier.get(path) or self._before_its_move(ticket.arrival, alike)
             if ticket.arrival.source and not ticket.is_repeat:
                 reading, timeout = self._inbox.folder.reading, self._config.frame_timeout
-                job = Job(ticket.arrival.source, reading, self._baseline, timeout)
+                job = Job(
+                    ticket.arrival.source, reading, self._baseline, timeout, self._inbox.allowance
+                )
                 ticket.future = self._services.workers.submit(job)
 
     def _before_its_move(self, arrival: Arrival, alike: Sequence[Record]) -> Record | None:

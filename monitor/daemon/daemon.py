@@ -149,7 +149,8 @@ class Daemon:
         workers = Workers(threads, config.state / "working", self._cluster)
         exits.callback(workers.close)
         stage_seconds = stage_histogram(self.registry, [each.name for each in config.streams])
-        return Services(self.store, locks, workers, stage_seconds, config.thread_count, self.once)
+        threads, spools = config.thread_count, config.state / "spool"
+        return Services(self.store, locks, workers, stage_seconds, threads, self.once, spools)
 
     def _take_streams(self) -> None:
         for stream in self._streams:

@@ -41,7 +41,7 @@ def _serve() -> None:
     answer, sys.stdout = sys.stdout.buffer, sys.stderr
     job: Job = pickle.load(sys.stdin.buffer)
     faulthandler.dump_traceback_later(job.timeout, exit=True)  # Works without the GIL.
-    pickle.dump(perform(job.source, job.reading, job.baseline), answer)
+    pickle.dump(perform(job.source, job.reading, job.baseline, None, job.allowance), answer)
     answer.flush()
 
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from monitor.analysis import Analysis
 from monitor.errors import FrameRejectedError
 from monitor.images import ReadSettings, Source, decode
+from monitor.images.limits import Allowance, within
 from monitor.images.pictures import change_png
 from monitor.pipeline import Baseline, analyse
 from srpm.scenes import TileMap
@@ -17,6 +18,7 @@ class Job:
     reading: ReadSettings
     baseline: Baseline | None  # Without one, the frame is only checked.
     timeout: float
+    allowance: Allowance
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,12 @@ def perform(
     reading: ReadSettings,
     baseline: Baseline | None,
     tile_map: TileMap | None = None,
+    allowance: Allowance = Allowance(),  # noqa: B008  (It is immutable.)
 ) -> Outcome:
     acquired = None
     try:
-        image = decode(source, reading)
+        with within(allowance):
+            image = decode(source, reading)
         acquired = image.acquired
         analysis = analyse(baseline, image, tile_map) if baseline else None
         change_map = analysis.change_map if analysis and analysis.verdict == "fail" else None

@@ -13,7 +13,7 @@ from monitor.daemon.charting import Charting, chart_columns
 from monitor.daemon.evidence import NUMBERS, result_columns
 from monitor.daemon.jobs import Outcome
 from monitor.images import Source
-from monitor.ingest.arrival import Arrival
+from monitor.ingest.arrival import Arrival, MissedError
 from monitor.ingest.folder import position
 from monitor.logs import stream_log
 from monitor.store import alerts, pictures, tables
@@ -115,9 +115,14 @@ class Recorder:
         self._files.append({"stream_id": self.lease.stream_id, "number": self.last_number, **file})
 
     def add(self, arrival: Arrival, outcome: Outcome) -> None:
+        for name in arrival.lost:
+            self._add_row(Arrival(name, arrival.turn, None, 0, 0, 0), Outcome(error=MissedError()))
+        self._add_row(arrival, outcome)
+        self.add_repeat(arrival, arrival.source.digest if arrival.source else None)
+
+    def _add_row(self, arrival: Arrival, outcome: Outcome) -> None:
         self.last_number += 1
         source, acquired = arrival.source, outcome.acquired or arrival.acquired
-        self.add_repeat(arrival, source.digest if source else None)
         row = {
             **_NO_RESULT,
             **self.provenance,

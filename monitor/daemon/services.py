@@ -4,6 +4,7 @@ import os
 import socket
 import threading
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from prometheus_client import Histogram
 
@@ -26,6 +27,7 @@ class Services:
     stage_seconds: Histogram
     threads: int
     once: bool
+    spools: Path  # Holds a folder for each stream.
     owner: str = field(default_factory=lambda: f"{socket.gethostname()}, process {os.getpid()}")
     stopping: threading.Event = field(default_factory=threading.Event)
     # One baseline is learned at a time, on all cores, so that memory does not add up.

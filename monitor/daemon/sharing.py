@@ -23,7 +23,7 @@ class Share(Generic[Made]):
         if self._take():
             try:
                 self.future.set_result(self._work())
-            except Exception as error:
+            except BaseException as error:
                 self.future.set_exception(error)
             del self._work  # It may hold a whole scene, while this waits in a queue.
 

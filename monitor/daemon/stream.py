@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from typing import NamedTuple
 
 from monitor.config import StreamConfig
+from monitor.daemon.allowances import allowance_for
 from monitor.daemon.baselining import Baselining
 from monitor.daemon.memory import release_memory
 from monitor.daemon.reconciling import reconcile
@@ -16,6 +17,7 @@ from monitor.errors import BusyError, UserError
 from monitor.images.source import Source, digest_of
 from monitor.ingest.folder import Folder
 from monitor.ingest.inbox import Inbox
+from monitor.ingest.spool import Spool, claim_spool
 from monitor.ingest.watcher import Watcher
 from monitor.judging.masking import for_stream
 from monitor.logs import stream_log
@@ -24,9 +26,9 @@ from monitor.outputs.sender import Sender
 from monitor.pipeline import Baseline
 from monitor.settings import AnalysisSettings
 from monitor.store.baselines import baseline_model
-from monitor.store.columns import stored_path
+from monitor.store.columns import disk_path, stored_path
 from monitor.store.database import StoreError
-from monitor.store.frames import recorded_files
+from monitor.store.frames import recent_frames, recorded_files
 from monitor.store.sources import LARGEST_COPY
 from monitor.store.streams import Lease, LeaseEndedError, claim, get_stream, now
 from monitor.store.tables import Record
@@ -55,6 +57,7 @@ class Stream:
         self._log = stream_log(config.name)
         self._baselining = Baselining(services, config, stream_id)
         self._watcher: Watcher | None = None
+        self._spool = services.spools / str(stream_id)
         self._silence = Silence(services.store, config)
         self._loaded: _Loaded | None = None
         self._trouble: Exception | None = None
@@ -127,6 +130,7 @@ class Stream:
             return services.once or services.stopping.wait(RETRY_SECONDS)
         with services.store.writing() as connection:
             stream = claim(connection, self.id, services.owner)
+            claim_spool(self._spool, stream.epoch)
             if self._watcher is None:
                 stream = reconcile(connection, stream, self.config)
         watcher = self._watch(stream.epoch)
@@ -141,6 +145,7 @@ class Stream:
         elif not self._load(stream):
             return False
         baseline = self._loaded.baseline if self._loaded else None
+        watcher.inbox.allowance = allowance_for(self.config, baseline)
         session = Session(
             services,
             watcher,
@@ -172,8 +177,13 @@ class Stream:
                 config = config.model_copy(update={"incomplete_seconds": config.settle_seconds})
             if config.is_grabbed:
                 config.folder.mkdir(parents=True, exist_ok=True)
-            inbox = Inbox(Folder(config))
-            self._watcher = Watcher(inbox, self._signatures, self.wake.set, self._services.once)
+            with self._services.store.reading() as connection:
+                newest = recent_frames(connection, self.id, 1)
+            last = (disk_path(newest[0].path), newest[0].modified_at) if newest else None
+            inbox = Inbox(Folder(config), None if config.is_grabbed else Spool(self._spool, epoch))
+            inbox.allowance = allowance_for(config, None)
+            once = self._services.once
+            self._watcher = Watcher(inbox, self._signatures, self.wake.set, once, last)
             self._watcher.start()
             self._log.info("watching %s", config.camera or config.video or config.folder)
         self.epoch = epoch

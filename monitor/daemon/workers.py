@@ -1,29 +1,27 @@
 """The threads that do every stream's jobs, and what happens when a job crashes or hangs."""
 
 import logging
-import os
 import queue
 import threading
 import time
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, InvalidStateError
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from monitor.daemon.crash_notes import CrashNotes
 from monitor.daemon.isolation import perform_isolated
-from monitor.daemon.jobs import Job, Outcome, perform
+from monitor.daemon.jobs import Job, Outcome, crashed, perform
 from monitor.daemon.sharing import Share, map_shared
+from monitor.errors import FrameRejectedError
 from monitor.pipeline import Baseline, analyse_tile, has_tiles
 from srpm.arrays import Window
 from srpm.comparison import Comparison
 from srpm.scenes import TileJob
 
-# One death may be a coincidence, such as a power cut.
-DEATHS_BEFORE_ISOLATION = 2
 CLOSE_SECONDS = 3
 # With a cluster, so many scenes at a time are decoded here and cut up. Further ones go whole.
 MOST_CUT_UP = 2
@@ -60,7 +58,7 @@ class Workers:
 
     def __init__(self, threads: int, notes: Path, remote: Remote | None = None) -> None:
         self.threads = threads
-        self._notes = notes
+        self._notes = CrashNotes(notes)
         self._remote = remote
         self._tasks: queue.SimpleQueue[_Task | Share[Comparison] | None] = queue.SimpleQueue()
         self._deadlines: dict[_Task, float] = {}
@@ -93,6 +91,7 @@ class Workers:
         deadline = time.monotonic() + CLOSE_SECONDS
         for thread in self._hired:
             thread.join(max(deadline - time.monotonic(), 0))
+        self._notes.close()
 
     def _hire(self) -> None:
         self._hired.append(threading.Thread(target=self._work, name="worker", daemon=True))
@@ -115,6 +114,11 @@ class Workers:
                 task.future.set_result(self._outcome(task))
             except OSError as error:  # No process could be started: not the frame's fault.
                 task.future.set_exception(error)
+            except FrameRejectedError as error:
+                task.future.set_result(Outcome(error=FrameRejectedError(error.reason, error.kind)))
+            except BaseException as error:  # Whatever it is, the frame must not wait for ever.
+                task.future.set_result(crashed(f"it crashed its worker ({error!r:.300})"))
+                log.exception("failed on %s", task.job.source.name)
         return task.suspect == was_suspect
 
     def _outcome(self, task: _Task) -> Outcome:
@@ -127,23 +131,24 @@ class Workers:
             finally:
                 self._cutting.release()
         try:
-            work = partial(perform, job.source, job.reading)
+            work = partial(perform, job.source, job.reading, allowance=job.allowance)
             return self._remote.perform(work, job.baseline, job.timeout)
         except Exception as error:
             if task.future.cancelled():
                 raise InvalidStateError from error
             log.warning("the cluster failed on %s (%r); trying it here", job.source.name, error)
-        return self._isolated(job)
+        with self._notes.trying(job):
+            return self._isolated(job)
 
     def _from_here(self, task: _Task) -> Outcome:
         job = task.job
-        with self._noted(job) as deaths:
-            if not task.suspect and deaths < DEATHS_BEFORE_ISOLATION:
+        with self._notes.trying(job):
+            if not task.suspect:
                 self._deadlines[task] = time.monotonic() + job.timeout
                 is_large = job.baseline and has_tiles(job.baseline)
                 tile_map = partial(self._map_tiles, task) if is_large else None
                 try:
-                    return perform(job.source, job.reading, job.baseline, tile_map)
+                    return perform(job.source, job.reading, job.baseline, tile_map, job.allowance)
                 except Exception as error:
                     if task.future.done():
                         raise InvalidStateError from error
@@ -170,27 +175,3 @@ class Workers:
     def _isolated(self, job: Job) -> Outcome:
         with self._isolation:
             return perform_isolated(job)
-
-    @contextmanager
-    def _noted(self, job: Job) -> Iterator[int]:
-        """Leave a note that outlives a crash. Yields how often this frame has seen one."""
-        name = zlib.crc32(os.fsencode(job.source.name))  # A frozen camera repeats the digest.
-        note, deaths = f"{self._notes}/{job.source.digest}-{name:x}", 0
-        # Empty files, one for each try, take the fewest system calls.
-        with suppress(OSError):
-            while not _created(f"{note}.{deaths}"):
-                deaths += 1
-        try:
-            yield deaths
-        finally:
-            for index in range(deaths + 1):
-                with suppress(OSError):
-                    os.unlink(f"{note}.{index}")  # noqa: PTH108  (A Path costs more.)
-
-
-def _created(path: str) -> bool:
-    try:
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666))
-    except FileExistsError:
-        return False
-    return True

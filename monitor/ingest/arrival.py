@@ -1,5 +1,6 @@
 """One version of one file, on its way to a verdict."""
 
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import datetime
@@ -30,6 +31,7 @@ class Arrival:
     overtaken: bool = False  # It kept changing, so later frames went ahead.
     retry_at: float = 0.0
     has_file: bool = True  # If not, it was posted or dropped, and is all that it will be.
+    lost: Sequence[str] = ()  # The names of frames just before it that were overwritten unseen.
     recorded: Future[int] | None = None  # Gets its number once that is committed.
 
     def __lt__(self, other: "Arrival") -> bool:
@@ -45,5 +47,7 @@ class Arrival:
 class MissedError(FrameRejectedError):
     """The file was there, and was gone before it could be read."""
 
-    def __init__(self, reason: str, kind: str = "missed") -> None:
+    def __init__(
+        self, reason: str = "overwritten before it could be read", kind: str = "missed"
+    ) -> None:
         super().__init__(reason, kind)

@@ -5,15 +5,18 @@ import itertools
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from datetime import UTC, datetime
 
 from monitor.errors import FrameRejectedError
 from monitor.images import Source
+from monitor.images.limits import Allowance, too_large, within
 from monitor.images.source import unreadable
 from monitor.ingest.arrival import Arrival, MissedError
+from monitor.ingest.counters import has_wrapped
 from monitor.ingest.folder import Folder, Sighting, position
+from monitor.ingest.spool import Spool
 from monitor.logs import stream_log
 
 # Files seen within one wave go by name or time; waves go in the order they came.
@@ -25,6 +28,10 @@ BRIEF_SECONDS = 0.3
 ORDERLY_FILES, ORDERLY_AGAIN = 8, 1000
 # One of this many last names, if it comes back, begins a new wave: a counter has wrapped.
 RECENT_NAMES = 1024
+# Once a file has been overwritten or deleted early, so many more are copied as they are read.
+SPOOLED_FILES = 1000
+# Files that are there at the start have waves up to 0. What a spool kept goes before them.
+SPOOLED_WAVE = -(2**62)
 
 
 class Inbox:
@@ -34,8 +41,14 @@ class Inbox:
     `try_again`. Only one version of a name is out at a time.
     """
 
-    def __init__(self, folder: Folder, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self,
+        folder: Folder,
+        spool: Spool | None = None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self.folder = folder
+        self.allowance = Allowance()
         self.held_bytes = 0  # Of waiting arrivals that were read at once.
         self._clock = clock
         self._settle = folder.config.settle_seconds
@@ -46,30 +59,62 @@ class Inbox:
         self._aside: list[Arrival] = []  # They kept changing, and hold up the others no longer.
         self._waiting: dict[str, list[Arrival]] = {}
         self._count = 0
-        self._out: set[str] = set()
+        self._out: dict[str, Arrival] = {}
         self._recent: OrderedDict[str, None] = OrderedDict()
         self._serials = itertools.count()
-        self._last_noted = 0.0
+        self._last_name, self._last_noted = "", 0.0
         self._last_position, self._doubt = b"", 0 if folder.config.is_grabbed else ORDERLY_FILES
         self._wave, self._wave_began = 1, clock()
+        self._spool, self._spooling = spool, 0
+        self.restored: tuple[str, datetime | None] | None = None  # The last that the spool kept.
+        for arrival in spool.left_behind() if spool else ():
+            arrival.turn = SPOOLED_WAVE, b"", next(self._serials)
+            arrival.seen_at = arrival.changed_at = clock()
+            self._add(arrival)
+            self.restored = arrival.name, arrival.modified
 
     def __len__(self) -> int:
         return self._count + len(self._out)
 
-    def offer(self, sightings: Sequence[tuple[Sighting, datetime | None]], at_start: bool) -> None:
-        """Add files as one wave. Those there at the start go first, and count as already aged."""
+    def offer(
+        self,
+        sightings: Sequence[tuple[Sighting, datetime | None]],
+        at_start: bool,
+        reused: bool = False,
+        lost: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        """Add files in their order, as one wave and one more each time that a counter wraps.
+
+        Those there at the start go first, and count as already aged. `reused` says that a name was
+        recorded before, and `lost` names what was overwritten unseen before a file.
+        """
+        positions = [position(each.name, acquired) for each, acquired in sightings]
+        wraps = [later < earlier for earlier, later in itertools.pairwise(positions)]
+        first_wave = -sum(wraps)
         with self._lock:
-            self._turn_wave(force=any(each.name in self._recent for each, _ in sightings))
-            for sighting, acquired in sightings:
+            self._turn_wave(force=reused or any(each.name in self._recent for each, _ in sightings))
+            if reused:
+                self._start_spooling()
+            for (sighting, acquired), at, wrapped in zip(
+                sightings, positions, [False, *wraps], strict=False
+            ):
+                first_wave += wrapped
+                if wrapped or (
+                    at < self._last_position and has_wrapped(self._last_name, sighting.name)
+                ):
+                    self._turn_wave(force=True)
                 age = max(time.time() - sighting.changed, 0.0) if at_start else 0.0
-                self._note(sighting, acquired, 0 if at_start else self._wave, age)
+                self._note(sighting, acquired, at, first_wave if at_start else self._wave, age)
+                if lost and sighting.name in lost:
+                    self._waiting[sighting.name][-1].lost = lost[sighting.name]
 
     def offer_closed(self, sighting: Sighting, source: Source, finished: bool) -> None:
         """Keep the bytes of a file that was just closed, in case it is overwritten or deleted."""
         with self._lock:
             if arrival := self._sighted(sighting):
                 arrival.finished |= finished
-                self._hold(arrival, source)
+                if arrival.source is None:
+                    self._hold(arrival, source)
 
     def offer_whole(
         self, name: str, source: Source | None, error: FrameRejectedError | None = None
@@ -99,7 +144,26 @@ class Inbox:
         """The file was renamed, and will be offered under its new name."""
         with self._lock:
             if versions := self._waiting.get(name):
-                self._remove(versions[-1])
+                self._hold(last := versions[-1], None)
+                self._remove(last)
+
+    def safeguard(self, name: str) -> None:
+        """The file was deleted, or moved out of the folder."""
+        with self._lock:
+            if name in self._waiting or name in self._out:
+                self._start_spooling()
+
+    def load(self, name: str) -> Source:
+        """Within the stream's limits. Raises OSError or FrameRejectedError, and nothing else."""
+        try:
+            with within(self.allowance):
+                return self.folder.load(name)
+        except (OSError, FrameRejectedError):
+            raise
+        except MemoryError:
+            raise too_large("there is not enough memory to read it") from None
+        except Exception as error:
+            raise FrameRejectedError(f"it crashed its reader ({error!r:.300})", "crashed") from None
 
     def take(self, before: Arrival | None = None) -> Arrival | None:
         """The next arrival if it is ready and, given `before`, has an earlier turn than that."""
@@ -108,10 +172,13 @@ class Inbox:
             if arrival is None:
                 return None
             self._remove(arrival)
-            self._out.add(arrival.name)
-        if arrival.source is None and arrival.error is None and not self._read(arrival):
-            self.put_back(arrival)
-            return None
+            self._out[arrival.name] = arrival
+        if arrival.source is None and arrival.error is None:
+            if not self._read(arrival):
+                self.put_back(arrival)
+                return None
+            with self._lock:
+                self._spool_copy(arrival)
         return arrival
 
     def holds_back(self, arrival: Arrival) -> bool:
@@ -122,7 +189,8 @@ class Inbox:
 
     def done(self, arrival: Arrival) -> None:
         with self._lock:
-            self._out.discard(arrival.name)
+            self._out.pop(arrival.name, None)
+            self._drop_copy(arrival)
             self._recent[arrival.name] = None
             if len(self._recent) > RECENT_NAMES:
                 self._recent.popitem(last=False)
@@ -130,7 +198,7 @@ class Inbox:
     def put_back(self, arrival: Arrival) -> None:
         with self._lock:
             arrival.finished |= arrival.source is not None
-            self._out.discard(arrival.name)
+            self._out.pop(arrival.name, None)
             self._add(arrival, first=True)
 
     def try_again(self, arrival: Arrival) -> bool:
@@ -145,15 +213,19 @@ class Inbox:
             if later:
                 grown = later[0]
                 self._remove(grown)
+                self._drop_copy(grown)
                 arrival.signature, arrival.changed_at = grown.signature, grown.changed_at
                 arrival.source, arrival.finished = grown.source, grown.finished
+                arrival.modified = grown.modified
             elif not self._refresh(arrival) and now - arrival.changed_at >= self._patience:
                 return False
             else:
                 arrival.source, arrival.finished = None, False
             arrival.failed, arrival.error = not later and arrival.changed_at < now, None
             arrival.retry_at = now + self._brief
-            self._out.discard(arrival.name)
+            self._out.pop(arrival.name, None)
+            self._drop_copy(arrival)
+            self._spool_copy(arrival)
             self._add(arrival, first=True)
             return True
 
@@ -165,7 +237,9 @@ class Inbox:
         if force or self._clock() - self._wave_began > WAVE_SECONDS:
             self._wave, self._wave_began = self._wave + 1, self._clock()
 
-    def _note(self, sighting: Sighting, acquired: datetime | None, wave: int, age: float) -> None:
+    def _note(
+        self, sighting: Sighting, acquired: datetime | None, at: bytes, wave: int, age: float
+    ) -> None:
         now = self._clock()
         if versions := self._waiting.get(sighting.name):
             last = versions[-1]
@@ -177,16 +251,20 @@ class Inbox:
             replaced = last.tail is not None and last.tail != hash(self.folder.tail(last.name))
             if not (last.finished or settled or replaced):
                 self._hold(last, None)
-                last.signature, last.changed_at, last.failed = sighting.signature, now, False
+                self._follow(last, sighting)
                 return
             last.finished = True
             if last.source is None:
-                last.error = MissedError("overwritten before it could be read")
-            self._turn_wave(force=True)
-            wave = self._wave
+                last.error = MissedError()
+            if last.turn[0] > SPOOLED_WAVE or wave > 0:
+                self._turn_wave(force=True)
+                wave = self._wave
         if sighting.name in self._recent:
             self._doubt = ORDERLY_AGAIN
-        turn = (wave, position(sighting.name, acquired), next(self._serials))
+        if versions or sighting.name in self._out or sighting.name in self._recent:
+            self._start_spooling()
+        self._spooling, self._last_name = max(self._spooling - 1, 0), sighting.name
+        turn = (wave, at, next(self._serials))
         if turn[1] < self._last_position and now - self._last_noted < WAVE_SECONDS and not versions:
             self._doubt = ORDERLY_AGAIN
         self._doubt, self._last_position, self._last_noted = max(self._doubt - 1, 0), turn[1], now
@@ -213,6 +291,22 @@ class Inbox:
         self.held_bytes -= arrival.size
         arrival.source = source
         self.held_bytes += arrival.size
+        self._drop_copy(arrival)
+        self._spool_copy(arrival)
+
+    def _start_spooling(self) -> None:
+        was_spooling, self._spooling = self._spooling, SPOOLED_FILES
+        if not was_spooling:
+            for arrival in itertools.chain(self._out.values(), *self._waiting.values()):
+                self._spool_copy(arrival)
+
+    def _spool_copy(self, arrival: Arrival) -> None:
+        if self._spool and self._spooling:
+            self._spool.keep(arrival)
+
+    def _drop_copy(self, arrival: Arrival) -> None:
+        if self._spool:
+            self._spool.drop(arrival)
 
     def _is_waiting(self, arrival: Arrival) -> bool:
         return arrival in self._waiting.get(arrival.name, ())
@@ -263,14 +357,17 @@ class Inbox:
         sighting = self.folder.look(arrival.name)
         if sighting is None or sighting.signature == arrival.signature:
             return False
-        arrival.signature, arrival.changed_at = sighting.signature, self._clock()
-        arrival.failed = False
+        self._follow(arrival, sighting)
         return True
+
+    def _follow(self, arrival: Arrival, sighting: Sighting) -> None:
+        arrival.signature, arrival.modified = sighting.signature, _moment(sighting.modified)
+        arrival.changed_at, arrival.failed = self._clock(), False
 
     def _read(self, arrival: Arrival) -> bool:
         """Give the arrival its bytes or an error. False if it has to wait after all."""
         try:
-            arrival.source = self.folder.load(arrival.name)
+            arrival.source = self.load(arrival.name)
         except FrameRejectedError as error:
             arrival.error = error
         except OSError as error:

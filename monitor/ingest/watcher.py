@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 
 from watchdog import events
@@ -15,9 +16,12 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
 from monitor.errors import FrameRejectedError, UserError
+from monitor.images.limits import within
+from monitor.ingest.counters import in_order_taken
 from monitor.ingest.folder import END_MARKERS, Sighting, position
 from monitor.ingest.grabber import Grabber
-from monitor.ingest.inbox import Inbox
+from monitor.ingest.inbox import RECENT_NAMES, Inbox
+from monitor.ingest.ring import Ring
 from monitor.logs import stream_log
 
 # Further files stay in the folder, for a later scan.
@@ -31,18 +35,28 @@ WATCHED_EVENTS: list[type[events.FileSystemEvent]] = [
     events.FileModifiedEvent,
     events.FileClosedEvent,
     events.FileMovedEvent,
+    events.FileDeletedEvent,
     events.EventsLostEvent,
 ]
 
 # Given names, the signature that was last recorded for each that has one.
 Recorded = Callable[[Sequence[str]], dict[str, int]]
+Dated = tuple[Sighting, datetime | None]  # With the time that orders it, if any.
 
 
 class Watcher(events.FileSystemEventHandler):
-    """`wake` is called when the inbox has news. With `once`, the folder is scanned one time."""
+    """`wake` is called when the inbox has news. With `once`, the folder is scanned one time.
+
+    `last` is the name and modification time of the last frame that was recorded.
+    """
 
     def __init__(
-        self, inbox: Inbox, recorded: Recorded, wake: Callable[[], None], once: bool = False
+        self,
+        inbox: Inbox,
+        recorded: Recorded,
+        wake: Callable[[], None],
+        once: bool = False,
+        last: tuple[str, datetime | None] | None = None,
     ) -> None:
         self.inbox = inbox
         self.folder = inbox.folder
@@ -59,6 +73,8 @@ class Watcher(events.FileSystemEventHandler):
         self._scan_now = threading.Event()
         self._stopped = False
         self._grabber: Grabber | None = None
+        name, modified = inbox.restored or last or ("", None)
+        self._ring = Ring((name, modified.timestamp()) if modified else None)
 
     @property
     def problem(self) -> str | None:
@@ -84,24 +100,49 @@ class Watcher(events.FileSystemEventHandler):
     def scan(self) -> None:
         """Offer every file that is neither recorded nor waiting."""
         errors: list[OSError] = []
-        gone, began = set(self._seen), time.time()
-        counter = itertools.count()
-        new = zip(self._unrecorded(self._unseen(gone, errors)), counter, strict=False)
-        dated = ((sighting, self.folder.acquired(sighting.name)) for sighting, _ in new)
+        gone, began, reused = set(self._seen), time.time(), set[str]()
+        new = self._unrecorded(self._unseen(gone, errors), reused)
         room = max(MOST_WAITING - len(self.inbox), 1)
-        found = heapq.nsmallest(room, dated, lambda each: position(each[0].name, each[1]))
-        left_over = next(counter) - len(found)
+        found, count = _front(((each, self._acquired(each.name)) for each in new), room)
+        goes_by_name = not (self.folder.config.by_acquisition or any(date for _, date in found))
+        if goes_by_name:
+            found = [(each, None) for each in in_order_taken([each for each, _ in found], reused)]
+        found, at_start = found[:room], not self.scanned
+        left_over = count - len(found)
         with self._offering:
             # Events may have told of a file since the scan saw it, perhaps half written.
             found = [(self._latest(sighting, began), acquired) for sighting, acquired in found]
             found = [each for each in found if _mark(each[0]) not in self._seen]
+            files = [sighting for sighting, _ in found]
+            is_ring = goes_by_name and not self.folder.config.is_grabbed
+            lost = self._ring.follow(files, reused) if is_ring else None
+            self.inbox.offer(found, at_start, bool(reused), lost)
             self._seen -= gone
-            self._seen.update(_mark(sighting) for sighting, _ in found)
-            self.inbox.offer(found, at_start=not self.scanned)
+            self._seen.update(map(_mark, files))
+        if (reused or not at_start) and not self.folder.has_companions:
+            self._read_finished(files[-RECENT_NAMES:], reused)
         self.left_over, self.scanned = left_over, True
         for error in errors:
             if not isinstance(error, FileNotFoundError):
                 raise error
+
+    def _read_finished(self, files: Sequence[Sighting], reused: set[str]) -> None:
+        """No close event has told of these, and they may be overwritten before their turn."""
+        for sighting in files:
+            name = sighting.name
+            if self.folder.proves_complete(name):
+                finished = self.folder.tail(name).endswith(END_MARKERS)
+            else:  # A writer that goes round a ring is done with all but the newest.
+                is_passed = name in reused and sighting.modified < files[-1].modified
+                finished = is_passed and not self.folder.ends_in_zeros(name)
+            if finished:
+                self._read_at_once(sighting, renamed=True)
+
+    def _acquired(self, name: str) -> datetime | None:
+        """It may read the file. What is wrong with that is for the frame's verdict to say."""
+        with suppress(Exception), within(self.inbox.allowance):
+            return self.folder.acquired(name)
+        return None
 
     def _latest(self, sighting: Sighting, began: float) -> Sighting:
         is_fresh = sighting.changed > began - 1  # File times may be rounded to a second.
@@ -115,6 +156,10 @@ class Watcher(events.FileSystemEventHandler):
                 self.inbox.withdraw(self._name(event.src_path))
             if event.dest_path:
                 self._notice(self._name(event.dest_path), closed=True, renamed=True)
+            else:
+                self.inbox.safeguard(self._name(event.src_path))
+        elif isinstance(event, events.FileDeletedEvent):
+            self.inbox.safeguard(self._name(event.src_path))
         elif not event.is_directory:
             self._notice(self._name(event.src_path), isinstance(event, events.FileClosedEvent))
 
@@ -134,10 +179,11 @@ class Watcher(events.FileSystemEventHandler):
             return
         with self._offering:
             if _mark(sighting) not in self._seen:
+                # The first scan may yet find newer files, and this one must not fall behind them.
+                self.inbox.offer([(sighting, self._acquired(name))], not self.scanned)
                 if not self._grabber:  # Its frames are endless, and no scan comes to forget them.
                     self._seen.add(_mark(sighting))
-                # The first scan may yet find newer files, and this one must not fall behind them.
-                self.inbox.offer([(sighting, self.folder.acquired(name))], not self.scanned)
+                self._ring.last = name, sighting.modified
                 self._wake()
         if closed and sighting.size and not self.folder.has_companions:
             self._read_at_once(sighting, renamed)
@@ -152,7 +198,7 @@ class Watcher(events.FileSystemEventHandler):
                 self.inbox.offer_tail(sighting, tail)
         elif finished or not folder.ends_in_zeros(name):
             with suppress(OSError, FrameRejectedError):
-                source = folder.load(name)
+                source = self.inbox.load(name)
                 if folder.look(name) == sighting:
                     self.inbox.offer_closed(sighting, source, finished)
 
@@ -173,14 +219,16 @@ class Watcher(events.FileSystemEventHandler):
             if mark not in self._seen and self._is_due(sighting):
                 yield sighting
 
-    def _unrecorded(self, sightings: Iterator[Sighting]) -> Iterator[Sighting]:
+    def _unrecorded(self, sightings: Iterator[Sighting], reused: set[str]) -> Iterator[Sighting]:
         while batch := list(itertools.islice(sightings, LOOKUP_BATCH)):
             recorded = self._recorded([sighting.name for sighting in batch])
             for sighting in batch:
                 if recorded.get(sighting.name) == sighting.signature:
                     self._seen.add(_mark(sighting))
-                else:
-                    yield sighting
+                    continue
+                if sighting.name in recorded:
+                    reused.add(sighting.name)
+                yield sighting
 
     def _keep_scanning(self) -> None:
         while not self._stopped:
@@ -196,7 +244,8 @@ class Watcher(events.FileSystemEventHandler):
             if self._once and not self.left_over:
                 return
             cost = time.thread_time() - began
-            self._pause(max(self.folder.config.scan_seconds, cost / SCAN_SHARE))
+            pause = min(self.folder.config.scan_seconds, self._ring.pause)
+            self._pause(max(pause, cost / SCAN_SHARE))
         self._watch(None)
         if self._grabber:
             self._grabber.stop()
@@ -219,6 +268,10 @@ class Watcher(events.FileSystemEventHandler):
                 self._watch(None)
         except UserError as error:
             problem = str(error)
+        except Exception as error:  # Were this thread to end, no frame would be found again.
+            problem = f"cannot scan {self.folder.root}: {error!r:.300}"
+            if problem != self.scan_problem:
+                self._log.exception("unexpected failure")
         if problem != self.scan_problem:
             self._log.warning("%s", problem or "the folder can be scanned again")
         self.scan_problem = problem
@@ -245,6 +298,22 @@ class Watcher(events.FileSystemEventHandler):
             self._observer = observer
         except OSError as error:
             self._log.warning("no file events (%s); scans will find new frames", error.strerror)
+
+
+def _front(files: Iterator[Dated], room: int) -> tuple[list[Dated], int]:
+    """The first by position and, in case a counter has wrapped, by time. Also how many came."""
+    kept: dict[Sighting, datetime | None] = {}
+    count = 0
+    while batch := list(itertools.islice(files, MOST_WAITING)):
+        count, kept = count + len(batch), kept | dict(batch)
+        if len(kept) > room:
+            oldest = heapq.nsmallest(room, kept.items(), lambda each: each[0].modified)
+            kept = dict(oldest + heapq.nsmallest(room, kept.items(), _position))
+    return sorted(kept.items(), key=_position), count
+
+
+def _position(file: Dated) -> bytes:
+    return position(file[0].name, file[1])
 
 
 def _mark(sighting: Sighting) -> int:

@@ -10,7 +10,7 @@ from monitor.images.formats import jpeg_damage
 from monitor.images.formats.jpeg_segments import Header, read_header
 from monitor.images.formats.raster import Raster, cut_short, in_memory
 from monitor.images.formats.tags import exif_orientation
-from monitor.images.limits import check_shape
+from monitor.images.limits import check_picture
 from srpm.arrays import Array
 
 _COLOUR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
@@ -19,7 +19,7 @@ _MAX_REPAIRS = 4
 
 def read_jpeg(data: bytes) -> Raster:
     header = read_header(data)
-    check_shape((header.height, header.width), len(header.sampling))
+    check_picture((header.height, header.width), len(header.sampling), header.bits)
     jpeg_damage.check_scans(data, header)
     try:
         samples = _decode(data, header)

@@ -9,7 +9,7 @@ from PIL import BmpImagePlugin, ImageFile, WebPImagePlugin
 from monitor.errors import FrameRejectedError
 from monitor.images.formats.raster import Raster, cut_short, in_memory
 from monitor.images.formats.tags import exif_orientation
-from monitor.images.limits import check_shape
+from monitor.images.limits import check_picture
 
 
 def read_bmp(data: bytes) -> Raster:
@@ -36,12 +36,12 @@ def _open_webp(data: bytes) -> WebPImagePlugin.WebPImageFile:
     if len(data) < 8 + int.from_bytes(data[4:8], "little"):
         raise cut_short()
     if data[12:16] == b"VP8X":  # Opening sets memory aside for the canvas declared here.
-        check_shape(tuple(1 + int.from_bytes(data[at : at + 3], "little") for at in (27, 24)), 4)
+        check_picture(tuple(1 + int.from_bytes(data[at : at + 3], "little") for at in (27, 24)), 4)
     return WebPImagePlugin.WebPImageFile(io.BytesIO(data))
 
 
 def _raster(picture: ImageFile.ImageFile) -> Raster:
-    check_shape((picture.height, picture.width), len(picture.getbands()))
+    check_picture((picture.height, picture.width), len(picture.getbands()))
     samples = np.atleast_3d(np.array(picture))
     if picture.mode == "1":
         return replace(in_memory(np.minimum(samples.view(np.uint8), 1)), bits=1)

@@ -15,7 +15,7 @@ import PIL.Image
 from monitor.errors import FrameRejectedError
 from monitor.images.formats.raster import Raster, cut_short, in_memory
 from monitor.images.formats.tags import exif_orientation
-from monitor.images.limits import check_shape
+from monitor.images.limits import check_picture
 from srpm.arrays import Array
 
 _GREY, _COLOUR, _PALETTE, _GREY_ALPHA, _COLOUR_ALPHA = 0, 2, 3, 4, 6
@@ -30,7 +30,7 @@ def read_png(data: bytes) -> Raster:
     if kind not in _MODES or bits not in (1, 2, 4, 8, 16) or (bits < 8 and len(_MODES[kind]) > 1):
         raise FrameRejectedError(f"damaged PNG: colour type {kind} with {bits} bits")
     mode = _MODES[kind]
-    check_shape((height, width), len(mode))
+    check_picture((height, width), len(mode), bits)
     if int.from_bytes(chunks.get(b"acTL", b"")[:4]) > 1:
         raise FrameRejectedError("an animated PNG is not one frame")
     least_bytes = height * (1 + (width * len(mode) * bits + 7) // 8)

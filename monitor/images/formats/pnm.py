@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.errors import FrameRejectedError
 from monitor.images.formats.raster import Raster, cut_short, in_memory
-from monitor.images.limits import check_shape
+from monitor.images.limits import check_picture
 from srpm.arrays import Array
 
 _COMMENT = rb"#[^\r\n]*+"
@@ -25,7 +25,7 @@ def read_pnm(data: bytes) -> Raster:
     kind = data[:2]
     width, height, white, *_ = (*map(int, header.groups()), 1)
     shape = height, width, 3 if kind in (b"P3", b"P6") else 1
-    check_shape(shape[:2], shape[2])
+    check_picture(shape[:2], shape[2], min(white.bit_length(), 16))
     if not 0 < white < 2**16:
         raise FrameRejectedError(f"damaged PNM: its largest value is {white}")
     start, count = header.end(), math.prod(shape)

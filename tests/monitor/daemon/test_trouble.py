@@ -2,6 +2,8 @@
 
 import os
 import signal
+import threading
+from datetime import timedelta
 
 import pytest
 from sqlalchemy import event, make_url
@@ -9,7 +11,10 @@ from sqlalchemy import event, make_url
 from benchmarks.plant import wait_for
 from monitor.daemon import workers
 from monitor.errors import UserError
+from monitor.ingest.folder import Folder
+from monitor.store import summary
 from monitor.store.database import Store, database_url
+from tests.deploy.programs import get
 from tests.monitor.daemon.rig import metric, postgres_server
 
 # Loaded by every Python process that the test starts, as a stand-in for a faulty decoder.
@@ -17,7 +22,12 @@ FAULTY_DECODER = """
 import os, time, monitor.images
 decode = monitor.images.decode
 def faulty(source, settings):
+    if "slow" in source.name:
+        time.sleep(0.6)
     if "crash" in source.name:
+        with open(os.path.dirname(__file__) + "/tries", "a") as tries:
+            tries.write("x")
+        time.sleep(0.2)
         os.kill(os.getpid(), 9)
     if "hang" in source.name:
         time.sleep(1000)
@@ -44,6 +54,74 @@ def test_a_file_that_crashes_the_daemon_causes_no_restart_loop(poisoned):
     assert [run_in_a_process(poisoned) for _ in range(3)] == [-signal.SIGKILL] * 2 + [0]
     assert poisoned.column("status") == ["baseline", "rejected", "baseline"]
     assert "crashed" in poisoned.column("reason")[1]
+    assert (poisoned.root / "tries").read_text() == "xx"
+
+
+def test_a_frame_that_was_in_hand_beside_it_is_not_blamed(poisoned):
+    poisoned.settings["threads"] = 2
+    for name in ("frame_3_crash.png", "frame_4_slow.png"):
+        (poisoned.folder / name).write_bytes(poisoned.picture())
+    assert [run_in_a_process(poisoned) for _ in range(3)] == [-signal.SIGKILL] * 2 + [0]
+    assert poisoned.column("status")[2:] == ["rejected", "baseline"]
+
+
+def test_orderly_stops_during_a_long_frame_are_no_crashes(rig, monkeypatch):
+    in_hand, released = threading.Semaphore(0), threading.Event()
+    rig.callback(released.set)
+    rig.shoot(1)
+    with monkeypatch.context() as patch:
+        patch.setattr(workers, "CLOSE_SECONDS", 0)
+        patch.setattr(workers, "perform", lambda *_: in_hand.release() or released.wait())
+        for _ in range(2):
+            with rig.running():
+                assert in_hand.acquire(timeout=60)
+    rig.run_once()
+    assert rig.column("status") == ["baseline"]
+
+
+@pytest.mark.parametrize("failure", [MemoryError, SystemExit])
+def test_whatever_a_worker_raises_its_frame_gets_a_verdict(rig, monkeypatch, failure):
+    def perform(source, *rest, perform=workers.perform):
+        if source.name == "frame_1.png":
+            raise failure
+        return perform(source, *rest)
+
+    monkeypatch.setattr(workers, "perform", perform)
+    monkeypatch.setattr(workers, "perform_isolated", lambda job: perform(job.source))
+    rig.settings["threads"] = 1
+    rig.shoot(2)
+    with rig.running():
+        wait_for(lambda: rig.recorded() == 2, 20)
+    assert rig.column("status") == ["rejected", "baseline"]
+
+
+def test_a_scan_that_fails_is_reported_and_tried_again(rig, monkeypatch):
+    rig.stream["events"] = False
+    with rig.running() as daemon:
+        with monkeypatch.context() as patch:
+            patch.setattr(Folder, "names", lambda *_: 1 / 0)
+            wait_for(lambda: metric(daemon, "source_up") == 0, 20)
+        rig.shoot(2)
+        wait_for(lambda: rig.recorded() == 2 and metric(daemon, "source_up"), 20)
+
+
+def test_status_tells_a_daemon_that_cannot_write_from_a_dead_one(any_rig, monkeypatch):
+    rig, now = any_rig, summary.now
+    rig.shoot(31)
+    daemon = rig.start()
+    rig.wait_until_recorded()
+    monkeypatch.setattr(summary, "now", lambda: now() + timedelta(minutes=1))  # No heartbeat since.
+    status = rig.cli("status")
+    assert "running on" in status and "held up" in status and "in control" not in status
+    daemon.kill()
+    wait_for(lambda: "not running" in rig.cli("status"), 20)
+
+
+def test_daemons_on_one_database_are_one_installation_to_prometheus(postgres_rig):
+    with postgres_rig.running() as owner, postgres_rig.running() as standby:
+        pages = [get(f"http://127.0.0.1:{each.port}/metrics").text for each in (owner, standby)]
+    first, second = (page.partition('srpm_pages_info{installation="')[2] for page in pages)
+    assert first.split('"')[0] == second.split('"')[0] != ""
 
 
 def test_a_file_that_hangs_its_worker_is_rejected(poisoned):

@@ -1,5 +1,7 @@
 """The rules for whose turn it is, on a clock that the test moves."""
 
+import os
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -56,6 +58,12 @@ def test_a_counter_that_wraps_does_not_jump_the_queue(desk):
     assert desk.drain(after=0.4) == [b"tenth", b"eleventh"]
 
 
+def test_nor_does_a_long_counter_whose_names_are_new(desk):
+    for size, name in enumerate(["9998.png", "9999.png", "0000.png"], 1):
+        desk.write(name, b"x" * size, closed=True)
+    assert list(map(len, desk.drain(after=1))) == [1, 2, 3]
+
+
 def test_a_closed_file_survives_its_deletion(desk):
     desk.write("a.png", b"kept", closed=True)
     (desk.folder.root / "a.png").unlink()
@@ -80,6 +88,13 @@ def test_any_change_restarts_the_wait(desk):
     (desk.folder.root / "a.tif").write_bytes(b"xx")  # No event tells of it.
     assert desk.drain(after=0.9) == []
     assert desk.drain(after=1.1) == [b"xx"]
+
+
+def test_a_frame_has_the_time_of_its_last_write_by_which_a_move_is_known(desk):
+    desk.write("a.png", b"half")
+    os.utime(desk.folder.root / "a.png", (1.7e9, 1.7e9))
+    desk.now += 1
+    assert desk.inbox.take().modified.timestamp() == 1.7e9
 
 
 def test_a_file_that_never_settles_is_overtaken_in_the_end(desk):
