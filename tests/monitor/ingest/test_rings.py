@@ -152,6 +152,7 @@ def test_a_copy_that_outlived_its_verdict_gets_no_second_one(line, monkeypatch):
 def test_copies_are_not_judged_after_another_machines_later_frames(postgres_rig, monkeypatch):
     rig, own = postgres_rig, postgres_rig.state
     hold_two_versions(rig, monkeypatch)
-    for rig.state in (rig.root / "elsewhere", own):
+    for state in (rig.root / "elsewhere", own):
+        rig.state = state
         rig.run_once()
         assert len(rig.rows()) == 1
