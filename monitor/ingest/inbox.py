@@ -249,7 +249,7 @@ class Inbox:
                 self._doubt = ORDERLY_AGAIN
             settled = last.source is not None and now - last.changed_at >= self._settle
             replaced = last.tail is not None and last.tail != hash(self.folder.tail(last.name))
-            if not (last.finished or settled or replaced):
+            if not (last.finished or settled or replaced or self._has_come_round(last, sighting)):
                 self._hold(last, None)
                 self._follow(last, sighting)
                 return
@@ -271,6 +271,15 @@ class Inbox:
         seen_at = now - min(age, self._brief)
         times = seen_at, now - age, _moment(sighting.modified)
         self._add(Arrival(sighting.name, turn, acquired, sighting.signature, *times))
+
+    def _has_come_round(self, held: Arrival, sighting: Sighting) -> bool:
+        """Whether the writer is back from other files with a new picture, and not to add to one."""
+        if held.source is None or self._last_name == held.name:
+            return False
+        if held.name in self._recent or sighting.size < held.size:
+            return True
+        tail = self.folder.tail(held.name)
+        return sighting.size == held.size and not held.source.data.endswith(tail)
 
     def _add(self, arrival: Arrival, first: bool = False) -> None:
         versions = self._waiting.setdefault(arrival.name, [])

@@ -11,7 +11,7 @@ from monitor.ingest.folder import Sighting
 NAMES_TIMED = 1024
 SCANS_A_LAP, SHORTEST_PAUSE = 4, 0.02
 RELAXING = 1.01  # By this factor the pause grows with each scan that finds no name reused.
-SHORTEST_STEADY_LAP = 0.25  # In seconds. A quicker one is a burst, and tells nothing of the rate.
+SHORTEST_STEADY_LAP = 0.1  # In seconds. A quicker one is a burst, and tells nothing of the rate.
 MOST_LOST = 10_000  # At once, since each gets a row before the next frame is judged.
 
 
@@ -39,6 +39,8 @@ class Ring:
                 laps.append(each.modified - before)
         for name in list(self._written)[:-NAMES_TIMED]:
             del self._written[name]
+        if lost:  # Then each name has been written more than once since it was timed.
+            laps = [files[-1].modified - files[0].modified]
         self.pause = max(max(laps) / SCANS_A_LAP, SHORTEST_PAUSE) if laps else self.pause * RELAXING
         self._has_turned |= any(each.name in reused for each in files)
         self._scanned_at = self._clock()
@@ -62,6 +64,8 @@ class Ring:
         count = (names.index(oldest) - start) % len(names)
         # Names show the part of a lap. Whole laps show in the time, unless the writer paused.
         period = span / (len(names) - 1)
-        if span >= SHORTEST_STEADY_LAP and gap <= self._clock() - self._scanned_at + 2 * period:
+        paused = gap + span - (self._clock() - self._scanned_at) > period + span / 2
+        if span >= SHORTEST_STEADY_LAP and not paused:
             count += len(names) * max(round((gap / period - 1 - count) / len(names)), 0)
-        return {oldest: [names[(start + at) % len(names)] for at in range(min(count, MOST_LOST))]}
+        lost = [names[(start + at) % len(names)] for at in range(min(count, MOST_LOST))]
+        return {oldest: lost} if lost else {}

@@ -73,6 +73,7 @@ class Watcher(events.FileSystemEventHandler):
         self._scan_now = threading.Event()
         self._stopped = False
         self._grabber: Grabber | None = None
+        self._unread: list[Sighting] = []  # A ring's newest files, until a newer one comes.
         name, modified = inbox.restored or last or ("", None)
         self._ring = Ring((name, modified.timestamp()) if modified else None)
 
@@ -129,14 +130,16 @@ class Watcher(events.FileSystemEventHandler):
     def _read_finished(self, files: Sequence[Sighting], reused: set[str]) -> None:
         """No close event has told of these, and they may be overwritten before their turn."""
         for sighting in files:
-            name = sighting.name
-            if self.folder.proves_complete(name):
-                finished = self.folder.tail(name).endswith(END_MARKERS)
-            else:  # A writer that goes round a ring is done with all but the newest.
-                is_passed = name in reused and sighting.modified < files[-1].modified
-                finished = is_passed and not self.folder.ends_in_zeros(name)
-            if finished:
+            if not self.folder.proves_complete(sighting.name):
+                self._unread += [sighting] if sighting.name in reused else []
+            elif self.folder.tail(sighting.name).endswith(END_MARKERS):
                 self._read_at_once(sighting, renamed=True)
+        # A writer that goes round a ring is done with all but the newest.
+        newest = max((each.modified for each in self._unread), default=0.0)
+        for sighting in self._unread:
+            if sighting.modified < newest and not self.folder.ends_in_zeros(sighting.name):
+                self._read_at_once(sighting, renamed=True)
+        self._unread = [each for each in self._unread if each.modified == newest]
 
     def _acquired(self, name: str) -> datetime | None:
         """It may read the file. What is wrong with that is for the frame's verdict to say."""

@@ -50,6 +50,15 @@ def test_a_ring_of_names_overwritten_in_a_backlog_keeps_its_order(desk):
     assert (len(desk.inbox), desk.inbox.held_bytes) == (0, 0)
 
 
+def test_a_ring_quicker_than_settling_loses_no_version_and_appending_makes_none(desk):
+    written = [bytes([number]) * 300 for number in range(1, 7)]
+    for index, data in enumerate([*written, written[4] + b"more"]):
+        (desk.folder.root / (name := f"{index % 2}.bmp")).write_bytes(data)
+        desk.inbox.offer([(sighting := desk.folder.look(name), None)], at_start=False)
+        desk.inbox.offer_closed(sighting, desk.folder.load(name), finished=False)
+    assert desk.drain(after=2) == [*written[:4], written[4] + b"more", written[5]]
+
+
 def test_a_counter_that_wraps_does_not_jump_the_queue(desk):
     desk.write("0.png", b"first", closed=True)
     assert desk.drain(after=0.4) == [b"first"]

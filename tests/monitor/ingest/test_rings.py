@@ -30,8 +30,9 @@ class Counter:
     def shoot(self, count, bad=False):
         for _ in range(count):
             path = self.rig.folder / f"img_{self.count % self.size}.{self.suffix}"
-            path.write_bytes(data := self.rig.picture(bad, self.suffix))
-            os.utime(path, (self.began + self.count / 10,) * 2)
+            (new := self.rig.root / "new").write_bytes(data := self.rig.picture(bad, self.suffix))
+            os.utime(new, (self.began + self.count / 10,) * 2)
+            new.rename(path)
             self.written.append((path.name, digest_of(data)))
             self.count += 1
 
@@ -89,6 +90,18 @@ def test_touching_a_whole_ring_loses_nothing(line):
         os.utime(line.folder / f"img_{(place + 11) % 20}.png", (counter.began + 60 + place,) * 2)
     line.run_once()
     assert len(line.rows()) == 20
+
+
+def test_without_events_a_ring_of_another_format_need_not_settle(line):
+    line.stream |= {"events": False, "scan_seconds": 0.02}
+    (counter := Counter(line, 5, suffix="bmp")).shoot(5)
+    line.run_once()
+    line.stream["settle_seconds"] = 1000
+    with line.running():
+        for _ in range(8):
+            counter.shoot(2)
+            wait_for(lambda: line.recorded() == counter.count - 1, 20)
+    assert sorted(recorded(line)) == sorted(counter.written[:-1])
 
 
 def test_without_events_a_loss_reaches_the_metric_and_scans_then_keep_up(line):
