@@ -1,43 +1,56 @@
 """Whether every frame gets exactly one verdict, whatever happens to the daemon.
 
-python -m benchmarks.durability [--postgres URL] [kills burst cluster takeover fuzz]
+python -m benchmarks.durability [--postgres URL] [--scale SHARE] [CASE ...]
 
-The URL names a server on which scratch databases may be created.
+The cases are kills, video, burst, ring, cluster, takeover and fuzz. The URL names a server on which
+scratch databases may be created. The outbox is tried with a webhook, and with Mosquitto if it is
+installed. The exit status is 1 if a frame or a message was lost, or a frame recorded twice.
 """
 
 import argparse
+import itertools
 import json
 import logging
 import random
 import signal
+import sys
 import tempfile
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
 
+from benchmarks.broker import Broker, find_mosquitto
+from benchmarks.encoding import encode
 from benchmarks.fuzzing import fuzz
-from benchmarks.plant import Plant, scratch_database, wait_for
+from benchmarks.plant import DEFECT, Plant, scratch_database, wait_for
 from monitor.config import load_config
 from monitor.daemon.daemon import Daemon
 
 Findings = dict[str, Any]
 # Of every 100 frames after the baseline, these show a defect.
 FAULTY = range(50, 56)
+MUST_BE_ZERO = ("lost", "twice", "misjudged", "unsent", "out of order", "exit status")
+
+
+def is_faulty(plant: Plant, index: int) -> bool:
+    return index >= plant.stream["baseline_frames"] and index % 100 in FAULTY
 
 
 def shoot_with_faults(plant: Plant, count: int, pause: float = 0.0) -> None:
     for _ in range(count):
-        after_baseline = plant.taken >= plant.stream["baseline_frames"]
-        plant.shoot(1, bad=after_baseline and plant.taken % 100 in FAULTY)
+        plant.shoot(1, bad=is_faulty(plant, plant.taken))
         time.sleep(pause)
 
 
 def against_unbroken_run(plant: Plant) -> Findings:
     """Compare with one run over the same folder, on SQLite and this machine."""
-    clean = Plant(plant.root / "unbroken", **plant.stream)
+    clean = Plant(plant.root / "unbroken", **plant.stream | {"mqtt": None, "webhook": None})
     with Daemon(load_config(clean.write_config()), once=True) as daemon:
         daemon.wait()
     verdicts = Counter(row["path"] for row in plant.rows())
@@ -70,6 +83,99 @@ def kills(plant: Plant, frames: int = 2000, count: int = 50) -> Findings:
     daemon.terminate()
     findings = {"kills": count, "recorded between kills": before_last_start}
     return findings | {"exit status": daemon.wait()} | against_unbroken_run(plant)
+
+
+def video(plant: Plant, frames: int = 2000, count: int = 20) -> Findings:
+    """kill -9 at random frames while a video is read."""
+    marks = ([DEFECT] * is_faulty(plant, index) for index in range(frames))
+    encode(clip := plant.root / "clip.mp4", (plant.camera.shoot(*each).values for each in marks))
+    plant.stream["folder"], plant.taken, killed = str(clip), frames, 0
+    for number in sorted(random.Random(0).sample(range(1, frames), count)):
+        if killed and plant.recorded() >= number:
+            continue
+        daemon = plant.start()
+        plant.wait_until_recorded(number)
+        daemon.kill()
+        daemon.wait()
+        killed += 1
+    findings = {"kills": killed, "exit status": plant.start("--once").wait()}
+    return findings | against_unbroken_run(plant)
+
+
+def with_outbox(case: Callable[[Plant], Findings], plant: Plant) -> Findings:
+    """Delivery is at least once, so repeats are counted but are no fault."""
+    heard = {"webhook": _flaky_webhook(plant)}
+    if find_mosquitto():
+        broker = Broker(plant)
+        plant.stream["mqtt"] = f"mqtt://127.0.0.1:{broker.port}"
+        heard["mqtt"] = broker.subscribe()
+    findings = case(plant)
+    plant.settings["standby"] = True  # The case may have left a daemon running.
+    plant.start(until="serving")
+    due = {("verdict", row["id"]) for row in plant.rows()}
+    for alert in plant.rows("alerts"):
+        due |= {("raised", alert["id"]), ("cleared" if alert["cleared"] else "raised", alert["id"])}
+
+    def unsent() -> int:
+        sent = ({(each["event"], each["id"]) for _, each, _ in own[:]} for own in heard.values())
+        return sum(len(due - each) for each in sent)
+
+    with suppress(TimeoutError):
+        wait_for(lambda: not unsent(), 120)
+    numbers = [
+        [each["sequence"] for _, each, _ in own if "sequence" in each] for own in heard.values()
+    ]
+    firsts = [list(dict.fromkeys(own)) for own in numbers]
+    return findings | {
+        "receivers": " and ".join(heard),
+        "unsent": unsent(),
+        "out of order": sum(
+            later < earlier for own in firsts for earlier, later in itertools.pairwise(own)
+        ),
+        "sent again": sum(map(len, numbers)) - sum(map(len, firsts)),
+    }
+
+
+def _flaky_webhook(plant: Plant) -> list[tuple[str, Any, float]]:
+    """It refuses every 150th request. The list is like that of `Broker.subscribe`."""
+    received, requests = [], itertools.count(1)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            if is_taken := next(requests) % 150:
+                received.append((self.path, json.loads(body), time.monotonic()))
+            self.send_response_only(200 if is_taken else 503)
+            self.end_headers()
+
+    server = plant.enter_context(HTTPServer(("127.0.0.1", 0), Handler))
+    server.handle_error = lambda *_: None  # A killed daemon breaks off its request.
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    plant.callback(server.shutdown)
+    plant.stream["webhook"] = f"http://127.0.0.1:{server.server_port}"
+    return received
+
+
+def ring(plant: Plant, frames: int = 2000, names: int = 20, rate: float = 20) -> Findings:
+    """A ring of names without file events. What is overwritten unseen must be counted."""
+    plant.stream["events"] = False
+    plant.start()
+    began = time.monotonic()
+    for index in range(frames):
+        time.sleep(max(began + index / rate - time.monotonic(), 0))
+        (plant.folder / f"frame_{index % names}.png").write_bytes(plant.picture())
+        if index == names - 1:  # What goes before the first scan leaves no trace.
+            plant.wait_until_recorded(names)
+            began = time.monotonic() - index / rate
+    with suppress(TimeoutError):
+        wait_for(lambda: plant.recorded() >= frames, 30)
+    statuses = Counter(row["status"] for row in plant.rows())
+    return {
+        "frames": frames,
+        "counted as missed": statuses["rejected"],
+        "lost": max(frames - statuses.total(), 0),
+        "twice": max(statuses.total() - frames, 0),
+    }
 
 
 def burst(plant: Plant, files: int = 10_000) -> Findings:
@@ -176,24 +282,34 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument(
-        "cases", nargs="*", default=["kills", "burst", "cluster", "takeover", "fuzz"]
-    )
+    parser.add_argument("cases", nargs="*", metavar="CASE")
     parser.add_argument("--postgres", metavar="URL")
+    parser.add_argument("--scale", type=float, default=1.0, help="A share of the full size.")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
+
+    def scaled(count: int) -> int:
+        return max(round(options.scale * count), 1)
+
+    frames, is_whole = scaled(2000), True
+    killing = partial(with_outbox, partial(kills, frames=frames, count=scaled(50)))
+    filming = partial(with_outbox, partial(video, frames=frames, count=scaled(20)))
+    handing_over = partial(takeover, frames=frames)
     cases: dict[str, Callable[[Plant], Findings]] = {
-        "kills, SQLite": kills,
-        "kills, PostgreSQL": kills,
-        "burst, SQLite": burst,
-        "cluster, SQLite": cluster,
-        "takeover, killed, PostgreSQL": takeover,
-        "takeover, frozen, PostgreSQL": lambda plant: takeover(plant, freeze=True),
-        "fuzz, SQLite": lambda plant: fuzz(plant, seconds=600),
+        "kills, SQLite": killing,
+        "kills, PostgreSQL": killing,
+        "video, SQLite": filming,
+        "video, PostgreSQL": filming,
+        "burst, SQLite": partial(burst, files=scaled(10_000)),
+        "ring, SQLite": partial(ring, frames=frames),
+        "cluster, SQLite": partial(with_outbox, partial(cluster, frames=frames)),
+        "takeover, killed, PostgreSQL": partial(with_outbox, handing_over),
+        "takeover, frozen, PostgreSQL": partial(with_outbox, partial(handing_over, freeze=True)),
+        "fuzz, SQLite": partial(fuzz, seconds=scaled(600)),
     }
     for name, case in cases.items():
         server = options.postgres if name.endswith("PostgreSQL") else None
-        if name.partition(",")[0] not in options.cases:
+        if options.cases and name.partition(",")[0] not in options.cases:
             continue
         if name.endswith("PostgreSQL") and not server:
             print(f"{name:<30} not run: needs --postgres")
@@ -201,10 +317,16 @@ def main() -> None:
         with (
             tempfile.TemporaryDirectory() as root,
             scratch_database(server) as database,
-            Plant(Path(root), database, baseline_frames=200) as plant,
+            Plant(Path(root), database, baseline_frames=max(scaled(200), 30)) as plant,
         ):
-            findings = ", ".join(f"{key}: {value}" for key, value in case(plant).items())
-        print(f"{name:<30} {findings}", flush=True)
+            findings = case(plant)
+        print(
+            f"{name:<30}",
+            ", ".join(f"{key}: {value}" for key, value in findings.items()),
+            flush=True,
+        )
+        is_whole &= findings.get("identical", True) and not any(map(findings.get, MUST_BE_ZERO))
+    sys.exit(not is_whole)
 
 
 if __name__ == "__main__":

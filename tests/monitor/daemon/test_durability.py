@@ -1,5 +1,7 @@
 """Short versions of benchmarks/durability.py, with real processes."""
 
+from functools import partial
+
 from benchmarks import durability
 from benchmarks.fuzzing import fuzz
 
@@ -13,6 +15,12 @@ def test_kills_leave_the_history_of_an_unbroken_run(any_rig):
     findings = durability.kills(any_rig, frames=120, count=2)
     assert_whole(findings)
     assert findings["exit status"] == 0
+
+
+def test_a_video_and_its_messages_outlive_kills(rig):
+    findings = durability.with_outbox(partial(durability.video, frames=400, count=2), rig)
+    assert_whole(findings)
+    assert (findings["unsent"], findings["out of order"]) == (0, 0)
 
 
 def test_a_burst_with_slow_writes_junk_and_sidecars(rig):
