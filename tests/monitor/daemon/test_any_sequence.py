@@ -9,7 +9,7 @@ from shutil import copytree
 import numpy as np
 import PIL.Image
 import pytest
-from hypothesis import Phase, settings
+from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -27,6 +27,7 @@ from tests.monitor.daemon.rig import QUICK, Rig
 MARKS = [Defect(top, left, 7, 7, -12) for top, left in product((3, 54), repeat=2)]
 DEFECTS = [Defect(top, left, 6, 6, -25) for top, left in product((20, 38), repeat=2)]
 QUIET_FRAMES = 6
+SEED = 3  # One with which every rule comes up often.
 
 
 class Line(RuleBasedStateMachine):
@@ -48,7 +49,7 @@ class Line(RuleBasedStateMachine):
         self.exits.close()
 
     def start(self):
-        self.running = self.daemon.enter_context(self.rig.running())
+        self.daemon.enter_context(self.rig.running())
 
     def paint(self, marks):
         mask = sum((mark.coverage(SIDE, SIDE) for mark in marks), np.zeros((SIDE, SIDE)))
@@ -62,10 +63,13 @@ class Line(RuleBasedStateMachine):
     def settle(self):
         wait_for(lambda: self.rig.recorded() >= self.rig.taken, 60)
 
-    def alerts_on_marks(self):
-        """Open ones that lie in a corner."""
+    def alert_on(self, mark):
+        """Parts now have this mark. Its open alert, unless it is masked or normal."""
+        self.frames([mark])
+        self.settle()
         opened = (each for each in self.rig.rows("alerts") if each["place"] and not each["cleared"])
-        return [each["id"] for each in opened if not any(shows(each, one) for one in DEFECTS)]
+        own = [each for each in opened if shows(each, mark)]
+        return [each["id"] for each in own if not any(shows(each, one) for one in DEFECTS)][:1]
 
     @rule(marks=st.lists(st.sampled_from(MARKS), min_size=1, max_size=2, unique=True))
     def frames(self, marks):
@@ -79,16 +83,16 @@ class Line(RuleBasedStateMachine):
         self.shoot(meanwhile)
         self.start()
 
-    @precondition(alerts_on_marks)
-    @rule()
-    def acknowledge(self):
-        self.rig.cli("ack", self.alerts_on_marks()[0])
+    @rule(mark=st.sampled_from(MARKS))
+    def acknowledge(self, mark):
+        for alert_id in self.alert_on(mark):
+            self.rig.cli("ack", alert_id)
 
-    @precondition(alerts_on_marks)
-    @rule()
-    def accept(self):
-        self.accepted.append(self.alerts_on_marks()[-1])
-        self.rig.cli("baseline", "accept", self.accepted[-1])
+    @rule(mark=st.sampled_from(MARKS))
+    def accept(self, mark):
+        for alert_id in self.alert_on(mark):
+            self.accepted.append(alert_id)
+            self.rig.cli("baseline", "accept", alert_id)
 
     @precondition(lambda self: self.accepted)
     @rule()
@@ -140,5 +144,5 @@ def learned(tmp_path):
 
 
 def test_any_sequence_of_frames_restarts_and_operators_acts(learned):
-    chosen = settings(max_examples=6, stateful_step_count=14, phases=[Phase.generate])
-    run_state_machine_as_test(lambda: Line(learned), settings=chosen)
+    chosen = settings(max_examples=7, stateful_step_count=12, phases=[Phase.generate])
+    run_state_machine_as_test(seed(SEED)(lambda: Line(learned)), settings=chosen)
