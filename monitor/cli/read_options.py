@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 # Each field of ReadSettings, with its flag's placeholder and help.
 _FLAGS = {
-    "bands": ("N,N,...", "Read only these bands, counted from 1."),
+    "bands": ("BAND,...", "Read only these bands: names such as red,nir, or counted from 1."),
+    "band_names": ("NAME,...", "What a stack's bands are, such as blue,green,red,nir,swir1."),
+    "index": ("NAME", "Read one index: ndvi, nbr, nbr2, ndmi, ndwi, mndwi or ndre."),
+    "area": ("PLACE", "Only this ground: a GeoJSON file, or west,south,east,north in degrees."),
     "band_files": (
         "PATTERN,...",
         "A scene is one file per band, such as '{scene}_B04.jp2,{scene}_B08.jp2'.",
@@ -28,10 +31,10 @@ _FLAGS = {
         "PATTERN",
         "The cloud mask's file, from the frame's folder, such as '../masks/{scene}.png'.",
     ),
-    "cloud_kind": ("KIND", "plain (0 is clear; the default), scl, qa_pixel or bqa."),
+    "cloud_kind": ("KIND", "plain (0 is clear; the default), scl, qa_pixel, bqa or fmask."),
     "time_pattern": ("PATTERN", "The acquisition time in names, such as '%Y%m%d_%H%M%S'."),
 }
-_LISTS = ("bands", "band_files")
+_LISTS = ("bands", "band_names", "band_files")
 
 
 def _read_settings(flags: dict[str, str | None]) -> "ReadSettings":

@@ -1,6 +1,6 @@
 """Image files in and out. rasterio, nibabel and numba are imported only when needed."""
 
-from monitor.images.decoding import acquisition_time, decode, open_scene, read_image
+from monitor.images.decoding import acquisition_time, decode, open_scene, open_source, read_image
 from monitor.images.geotiff import ProbabilityWriter, probability_writer, write_probability_geotiff
 from monitor.images.ground import hectares_at, pixel_hectares
 from monitor.images.image import Grid, Image
@@ -31,6 +31,7 @@ __all__ = [
     "load",
     "natural_key",
     "open_scene",
+    "open_source",
     "pixel_hectares",
     "preview",
     "probability_writer",

@@ -34,12 +34,12 @@ def stored_white(raster: Raster) -> int | None:
     """White in a picture of under 8 bits. It is read as the same picture saved with 8 would be."""
     if not raster.bits or raster.bits >= 8 or raster.dtype != np.uint8:
         return None
-    is_picture = raster.palette is None and raster.grid is None and not _is_scaled(raster)
+    is_picture = raster.palette is None and raster.grid is None and not is_scaled(raster)
     return (1 << raster.bits) - 1 if is_picture else None
 
 
 def bytes_per_value(raster: Raster) -> int:
-    dtype = np.result_type(raster.dtype, np.float32) if _is_scaled(raster) else raster.dtype
+    dtype = np.result_type(raster.dtype, np.float32) if is_scaled(raster) else raster.dtype
     return dtype.itemsize
 
 
@@ -61,7 +61,7 @@ def read_channels(raster: Raster, window: Window, channels: Sequence[int]) -> Im
         values = values.take(channels, axis=-1)
     if white := stored_white(raster):
         values = ((values.astype(np.uint16) * 255 + white // 2) // white).astype(np.uint8)
-    if _is_scaled(raster):
+    if is_scaled(raster):
         values = _scale(values, raster, [0] if is_mixed else [bands[i] for i in channels])
     if values.dtype.kind == "f":
         valid = both_valid(valid, _in_every_band(np.isfinite(values)))
@@ -117,7 +117,7 @@ def _inks_to_rgb(inks: Array, white: int) -> Array:
     return np.asarray(rgb if inks.dtype.kind == "f" else np.rint(rgb), inks.dtype)
 
 
-def _is_scaled(raster: Raster) -> bool:
+def is_scaled(raster: Raster) -> bool:
     return any(scale != 1 for scale in raster.scales or ()) or any(raster.offsets or ())
 
 

@@ -15,6 +15,8 @@ from srpm.arrays import Array, Bools
 _SCL_CLEAR = (2, 4, 5, 6, 7)
 # Bits 0 to 5: fill, dilated cloud, cirrus, cloud, shadow, snow.
 _QA_PIXEL_HIDDEN = 0b111111
+# Bits 0 to 4: cirrus, cloud, beside a cloud, shadow, snow. Fill is 255.
+_FMASK_HIDDEN = 0b11111
 # Bits 0 and 4: fill, cloud. Then the two-bit confidences of shadow, snow and cirrus.
 _BQA_HIDDEN = 0b10001
 _BQA_CONFIDENCES = (7, 9, 11)
@@ -40,10 +42,12 @@ def is_clear(codes: Array, kind: CloudKind) -> Bools:
         return np.asarray(codes == 0)
     if kind == "scl":
         return np.isin(codes, _SCL_CLEAR)
-    if codes.dtype.itemsize < 2:
+    if codes.dtype.itemsize < 2 and kind != "fmask":
         raise FrameRejectedError(f"a cloud mask of kind {kind} has 16 bits, and this one has 8")
     with np.errstate(invalid="ignore"):
-        flags = np.nan_to_num(codes, nan=1).astype(np.uint16)  # Bit 0 is fill.
+        flags = np.nan_to_num(codes, nan=1).astype(np.uint16)  # Bit 0 hides, in each kind.
+    if kind == "fmask":
+        return np.asarray(flags & _FMASK_HIDDEN == 0)
     if kind == "qa_pixel":
         return np.asarray(flags & _QA_PIXEL_HIDDEN == 0)
     clear = flags & _BQA_HIDDEN == 0

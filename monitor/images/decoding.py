@@ -5,20 +5,36 @@ from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
 
+from monitor.images.bands import File
 from monitor.images.formats import tagged_time
 from monitor.images.image import Grid, Image
 from monitor.images.limits import check_file_size
-from monitor.images.names import companions, time_from_name
+from monitor.images.names import companions, frame_name, time_from_name
 from monitor.images.scene import Scene
 from monitor.images.settings import DEFAULT_READING, ReadSettings
-from monitor.images.source import Source, StillChangingError, file_state, load, reporting_os_errors
+from monitor.images.source import (
+    ABSENT,
+    FileState,
+    Source,
+    StillChangingError,
+    frame_state,
+    load,
+    reporting_os_errors,
+)
 
 
 def decode(source: Source, settings: ReadSettings = DEFAULT_READING) -> Image:
     """The image in `source`, or FrameRejectedError. Touches no file, and suits any thread."""
+    with open_source(source, settings) as scene:
+        return scene.read()
+
+
+@contextmanager
+def open_source(source: Source, settings: ReadSettings = DEFAULT_READING) -> Iterator[Scene]:
+    """Open a frame's bytes to decode windows of it."""
     with ExitStack() as stack:
         files = (source.name, source.data), *source.companions
-        return Scene(files, settings, stack, acquisition_time(source, settings)).read()
+        yield Scene(files, settings, stack, acquisition_time(source, settings))
 
 
 def acquisition_time(source: Source, settings: ReadSettings = DEFAULT_READING) -> datetime | None:
@@ -44,9 +60,9 @@ def open_scene(
     frame = Path(path)
     paths = [frame, *companions(frame, settings)]
 
-    def states() -> list[tuple[int, int, int, int]]:
+    def states() -> list[FileState]:
         with reporting_os_errors(frame):
-            return [file_state(each) for each in paths]
+            return frame_state(paths)
 
     def check_unchanged() -> None:
         if states() != opened:
@@ -55,7 +71,10 @@ def open_scene(
     opened = states()
     check_file_size(sum(size for size, *_ in opened))
     acquired = time_from_name(frame, settings) or tagged_time(frame)
+    files: list[File] = [(frame_name(frame, settings), frame)]
+    for path, state in zip(paths[1:], opened[1:], strict=True):
+        files.append((path.name, b"" if state == ABSENT else path))
     with ExitStack() as stack:
-        scene = Scene([(each.name, each) for each in paths], settings, stack, acquired, grid)
+        scene = Scene(files, settings, stack, acquired, grid)
         scene.check_unchanged = check_unchanged
         yield scene

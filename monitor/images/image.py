@@ -34,6 +34,8 @@ class Image:
     nodata: float | None = None  # The stored value that marked pixels as missing.
     # White in a picture stored with under 8 bits, whose values were spread over 0 to 255.
     stored_white: int | None = None
+    # Surface reflectance, an index, or values whose scale the file or a setting declares.
+    calibrated: bool = False
 
 
 def both_valid(first: Bools | None, second: Bools | None) -> Bools | None:

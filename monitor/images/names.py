@@ -3,11 +3,19 @@
 import os
 import re
 import stat
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path, PurePath
 
 from monitor.errors import FrameRejectedError, UserError
+from monitor.images.products import (
+    SAFE_FOLDERS,
+    SAFE_METADATA,
+    Product,
+    is_in_safe_folder,
+    product_of,
+)
 from monitor.images.settings import DEFAULT_READING, SCENE, ReadSettings
 from monitor.images.times import find_time
 
@@ -27,7 +35,7 @@ _DIGITS = re.compile("[0-9]+")
 
 
 def is_frame_name(relative_path: str | PurePath, settings: ReadSettings = DEFAULT_READING) -> bool:
-    """Whether a file of this name, relative to the stream's folder, is a frame."""
+    """Whether a file of this name, relative to the stream's folder, can be a frame."""
     path = "/" + os.fspath(relative_path).replace(os.sep, "/")
     lower = path.lower()
     if not lower.endswith(IMAGE_SUFFIXES) or _HIDDEN.search(lower) or _TEMPORARY.search(lower):
@@ -40,8 +48,38 @@ def is_frame_name(relative_path: str | PurePath, settings: ReadSettings = DEFAUL
     return not any(other.search(path) for other in others)
 
 
+def frames_of(names: Iterable[str], folder: Path, settings: ReadSettings) -> Iterator[str]:
+    """The frames that these files in `folder` make. A product is one, from its first file on."""
+    top, products = _absolute(folder).rstrip("/") + "/", set()
+    for name in names:
+        if not is_frame_name(name, settings):
+            continue
+        if settings.spells_out_layout:
+            yield name
+        elif product := product_of(top + name):
+            if product.frame.startswith(top) and product.frame not in products:
+                products.add(product.frame)
+                yield product.frame.removeprefix(top)
+        elif not is_in_safe_folder(top + name):
+            yield name
+
+
+def product_at(path: str | PurePath, settings: ReadSettings) -> Product | None:
+    """The product whose frame this file is."""
+    product = None if settings.spells_out_layout else product_of(whole := _absolute(path))
+    return product if product and product.frame == whole else None
+
+
+def is_optional(companion: PurePath) -> bool:
+    return companion.name == SAFE_METADATA
+
+
 def companions(path: Path, settings: ReadSettings = DEFAULT_READING) -> list[Path]:
-    """The files that complete a frame: its other bands in order, then its cloud mask."""
+    """The files that complete a frame: its other bands in order, its cloud mask, its metadata."""
+    if product := product_at(path, settings):
+        bands = [product.bands.get(name) for name in settings.product_bands]
+        files = dict.fromkeys([*bands, product.mask, product.metadata])
+        return [Path(file) for file in files if file and file != product.frame]
     patterns = _companion_patterns(settings.band_files, settings.cloud_mask)
     if not patterns:
         return []
@@ -65,13 +103,16 @@ def list_frames(folder: Path, settings: ReadSettings = DEFAULT_READING) -> list[
     for parent, folders, files in os.walk(folder, onerror=fail):
         folders[:] = [n for n in folders if n != "lost+found" and is_frame_name(f"{n}/any.png")]
         prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
-        names += (prefix + name for name in files if is_frame_name(prefix + name, settings))
-    return [Path(folder, name) for name in sorted(names, key=natural_key)]
+        names += (prefix + name for name in files)
+    frames = sorted(frames_of(names, folder, settings), key=natural_key)
+    return [Path(folder, name) for name in frames]
 
 
 def frame_name(path: str | PurePath, settings: ReadSettings) -> str:
-    """The file's name, with as many of its folders as its time may stand in."""
+    """The file's name, with as many of its folders as its time or its product may stand in."""
     folders = (settings.time_pattern or "").count("/")
+    if (product := product_at(path, settings)) and product.metadata:
+        path, folders = product.frame, max(folders, SAFE_FOLDERS)
     if settings.band_files and SCENE not in settings.band_files[0]:
         folders = max(folders, 1)  # Bands called B04.tif have a folder for each scene.
     return "/".join(PurePath(path).parts[-1 - folders :])
@@ -81,7 +122,14 @@ def time_from_name(
     name: str | PurePath, settings: ReadSettings = DEFAULT_READING
 ) -> datetime | None:
     """Acquisition time in UTC, by the configured pattern or else by the usual forms."""
+    if not settings.time_pattern and product_at(name, settings):
+        return find_time(PurePath(name).name)  # Its folder may have been given another name.
     return find_time(frame_name(name, settings), settings.time_pattern)
+
+
+def _absolute(path: str | PurePath) -> str:
+    """With its links as they are: a product is known by the names that it is given."""
+    return os.path.abspath(path).replace(os.sep, "/")  # noqa: PTH100
 
 
 def _length_first(run: re.Match[str]) -> str:

@@ -10,8 +10,11 @@ from pathlib import Path
 
 from monitor.errors import FrameRejectedError
 from monitor.images.limits import check_file_size
-from monitor.images.names import companions, frame_name
+from monitor.images.names import companions, frame_name, is_optional
 from monitor.images.settings import DEFAULT_READING, ReadSettings
+
+FileState = tuple[int, int, int, int]
+ABSENT: FileState = (0, 0, 0, 0)  # Of an optional companion, which then counts as empty.
 
 
 class StillChangingError(FrameRejectedError):
@@ -36,16 +39,20 @@ class Source:
 def load(path: Path, settings: ReadSettings = DEFAULT_READING) -> Source:
     """Read a frame and its companions. An OSError is left to the caller."""
     paths = [path, *companions(path, settings)]
-    before = [file_state(each) for each in paths]
+    before = frame_state(paths)
     check_file_size(sum(size for size, *_ in before))
-    contents = []
-    for each, (size, *_) in zip(paths, before, strict=True):
-        with each.open("rb") as file:
-            contents.append(file.read(size))
-    if [file_state(each) for each in paths] != before:
+    contents = [_read(each, state) for each, state in zip(paths, before, strict=True)]
+    if frame_state(paths) != before:
         raise StillChangingError
     others = tuple(zip((each.name for each in paths[1:]), contents[1:], strict=True))
     return Source(frame_name(path, settings), contents[0], digest_of(*contents), others)
+
+
+def _read(path: Path, state: FileState) -> bytes:
+    if state == ABSENT:
+        return b""
+    with path.open("rb") as file:
+        return file.read(state[0])
 
 
 def digest_of(*contents: bytes) -> str:
@@ -56,7 +63,11 @@ def digest_of(*contents: bytes) -> str:
     return digest.hexdigest()[:32]
 
 
-def file_state(path: Path) -> tuple[int, int, int, int]:
+def frame_state(paths: list[Path]) -> list[FileState]:
+    return [ABSENT if is_optional(p) and not p.exists() else file_state(p) for p in paths]
+
+
+def file_state(path: Path) -> FileState:
     """Size first, then what else changes when a file is written or replaced."""
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.

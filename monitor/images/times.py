@@ -35,6 +35,7 @@ _USUAL_FORMS = tuple(
         rf"(?<![A-Za-z0-9])(?:A|doy){_YEAR}{_CODES['j']}"  # MODIS
         r"(?:\.(?P<hour>\d\d)(?P<minute>\d\d))?(?![0-9])",
         rf"(?<![A-Za-z0-9])L[COTEM]\d{{7}}{_YEAR}{_CODES['j']}[A-Z]{{3}}\d\d",  # Landsat scene ID
+        rf"(?<!\d){_YEAR}{_CODES['j']}T{_CODES['H']}{_CODES['M']}{_CODES['S']}(?!\d)",  # HLS
         rf"(?<!\d){_YEAR}(?P<dash>[-_.:/]?)(?P<month>0[1-9]|1[0-2])(?P=dash)"
         rf"(?P<day>[0-3]\d){_CLOCK}(?!\d)",
     )

@@ -20,6 +20,7 @@ from monitor.images import (
     natural_key,
     time_from_name,
 )
+from monitor.images.names import frames_of, is_optional, product_at
 from monitor.logs import stream_log
 from monitor.store.columns import stored_path
 
@@ -85,10 +86,14 @@ class Folder:
         return True
 
     def is_frame(self, name: str) -> bool:
+        return name in frames_of([name], self.root, self.reading) and self._is_watched(name)
+
+    def is_one_file(self, name: str) -> bool:
+        return not (self.has_companions or product_at(f"{self.root}/{name}", self.reading))
+
+    def _is_watched(self, name: str) -> bool:
         in_baseline = self.config.baseline and self.root in self.config.baseline.parents
         if in_baseline and self.config.baseline in (self.root / name).parents:
-            return False
-        if not is_frame_name(name, self.reading):
             return False
         if len(stored_path(name).encode()) <= LONGEST_PATH:
             return True
@@ -100,6 +105,9 @@ class Folder:
 
     def names(self, unreadable: list[OSError]) -> Iterator[str]:
         """Every frame's name. Folders that cannot be listed are added to `unreadable`."""
+        return filter(self._is_watched, frames_of(self._files(unreadable), self.root, self.reading))
+
+    def _files(self, unreadable: list[OSError]) -> Iterator[str]:
         linked = [self.root.resolve()]
         for parent, folders, files in os.walk(
             self.root, onerror=unreadable.append, followlinks=True
@@ -113,28 +121,33 @@ class Folder:
             ]
             self._linked = list(dict.fromkeys([*linked, *self._linked]))
             prefix = "".join(f"{part}/" for part in Path(parent).relative_to(self.root).parts)
-            yield from filter(self.is_frame, (prefix + name for name in files))
+            yield from (prefix + name for name in files)
 
     def look(self, name: str) -> Sighting | None:
         """None if there is no such file, or it is a link to another of the stream's."""
         paths: list[str | Path] = [f"{self.root}/{name}"]
-        if self.has_companions:
+        if not self.is_one_file(name):
             paths += companions(self.root / name, self.reading)
         states: list[tuple[int, int, int]] = []
+        whole = True
         for path in paths:
             try:
                 status = os.lstat(path)
                 if stat.S_ISLNK(status.st_mode):
-                    if not states and self._is_alias(Path(path)):
+                    if path is paths[0] and self._is_alias(Path(path)):
                         return None
                     status = Path(path).stat()
             except OSError:
-                if not states:
+                # A product that lacks its first file is still there, and is rejected in the end.
+                if path is paths[0] and not product_at(path, self.reading):
                     return None
+                whole &= is_optional(Path(path))
             else:
                 states.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        if not states:
+            return None
         size, changed = sum(state[0] for state in states), max(state[2] for state in states)
-        whole, modified = len(states) == len(paths), states[0][1] / 1e9
+        modified = states[0][1] / 1e9
         return Sighting(name, hash(tuple(states)), size, changed / 1e9, whole, modified)
 
     def _is_alias(self, link: Path) -> bool:
