@@ -1,10 +1,11 @@
 """The settings that decide a frame's numbers."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, field_validator
 
+from monitor.polygons import Polygons, named_polygons, to_polygons
 from srpm.options import DEFAULT_BACKBONE, FRAMES_PER_FALSE_REJECT, Features
 
 if TYPE_CHECKING:
@@ -21,6 +22,15 @@ STREAMS_OWN = (
 
 # Left, top, width and height, in the reference's pixels.
 Box = tuple[int, int, int, int]
+_BOX = TypeAdapter(Box)
+
+
+def _region(place: Any) -> Box | str:
+    return to_polygons(place) if isinstance(place, str | Path) else _BOX.validate_python(place)
+
+
+# A box, or polygons in degrees.
+Region = Annotated[Box | str, BeforeValidator(_region)]
 
 
 class Settings(BaseModel):
@@ -43,7 +53,15 @@ class AnalysisSettings(Settings):
     binning: Literal[1, 2, 4, 8] | None = None
     ignore_mask: Path | None = None
     ignore_boxes: tuple[Box, ...] = Field(default=(), max_length=256)
-    regions: dict[str, Box] = Field(default_factory=dict, max_length=64)
+    regions: dict[str, Region] = Field(default_factory=dict, max_length=64)
+    area: Polygons | None = (
+        None  # Scenes are cut to it as they are read. Here, the rest is ignored.
+    )
+
+    @field_validator("regions", mode="before")
+    @classmethod
+    def _regions_of_a_file(cls, regions: Any) -> Any:
+        return named_polygons(Path(regions)) if isinstance(regions, str | Path) else regions
 
     def criteria(self, pixel_area: float = 1.0) -> "Criteria":
         from srpm.comparison import Criteria  # Slow to import.
@@ -54,6 +72,11 @@ class AnalysisSettings(Settings):
     def conflict(self) -> str | None:
         if self.features == "learned" and self.preset != "camera":
             return f"features: learned goes with the camera preset, not {self.preset}"
+        in_degrees = self.area or any(isinstance(place, str) for place in self.regions.values())
+        if in_degrees and self.preset not in GROUND_PRESETS:
+            return (
+                f"area and GeoJSON regions go with the satellite or radar preset, not {self.preset}"
+            )
         for name in ("regions", "min_area", "limit") if self.preset == "published" else ():
             if getattr(self, name):
                 return f"{name}: the published preset judges the image as a whole, by its own rule"

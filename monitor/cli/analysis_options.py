@@ -24,7 +24,8 @@ _FLAGS = {
         str | None, typer.Option(help="For learned features: a Hugging Face name, or a folder.")
     ],
     "ignore_mask": Annotated[
-        Path | None, typer.Option(help="An image that is white where nothing is to be judged.")
+        Path | None,
+        typer.Option(help="Where nothing is judged: white in an image, or GeoJSON polygons."),
     ],
     "binning": Annotated[
         int | None, typer.Option(help="Average 1, 2, 4 or 8 pixels a side. Default: by size.")

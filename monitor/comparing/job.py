@@ -116,6 +116,8 @@ def _prepared(
     What can be refused is refused before anything is learned.
     """
     baseline, references = None, [job.reference]
+    if area := job.reading.area:  # One flag says both what is read and what is judged.
+        job = replace(job, analysis=job.analysis.model_copy(update={"area": area}))
     if is_stored(job.reference):
         baseline, reading = load_stored(
             job.reference, job.analysis, job.reading, job.stream, job.version

@@ -29,7 +29,7 @@ def for_stream(
     geometry = (
         reference.geometry if isinstance(reference, SceneReference) else reference.steps.geometry
     )
-    sites = ignored_sites(geometry, ignored_pixels(settings, geometry.shape, mask))
+    sites = ignored_sites(geometry, ignored_pixels(settings, geometry.shape, mask, baseline.grid))
     if isinstance(reference, SceneReference):  # It learns the ground under a mask too.
         return replace(changed, reference=replace(reference, ignored=sites)), False
     unlearned = reference.steps.ignored

@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from monitor.errors import FrameRejectedError, UserError
-from monitor.images import Image, Source, decode, load
+from monitor.images import Grid, Image, Source, load
+from monitor.images.coverage import in_pixels, inside, window_around
+from monitor.images.masks import draw_mask, strips
 from monitor.images.source import reporting_os_errors
-from monitor.settings import AnalysisSettings
+from monitor.settings import AnalysisSettings, Region
 from srpm.arrays import Array, Bools
 
 
@@ -35,28 +37,52 @@ def pixels_of(image: Image, shape: tuple[int, ...] | None = None) -> Array:
 
 
 def ignored_pixels(
-    settings: AnalysisSettings, size: tuple[int, ...], mask: Source | None = None
+    settings: AnalysisSettings,
+    size: tuple[int, ...],
+    mask: Source | None = None,
+    grid: Grid | None = None,
 ) -> Bools | None:
-    """The ignore mask, after checking that it and the named regions fit frames of this size.
+    """What is masked or outside the area, after checking that the regions fit the reference.
 
-    `mask` is its file, if that has been read.
+    `mask` is the ignore mask's file, if that has been read. `grid` is the reference's.
     """
-    height, width = size[-2:]
-    boxes = {f"region {name!r}": box for name, box in settings.regions.items()}
-    boxes |= {f"ignore_boxes: {list(box)}": box for box in settings.ignore_boxes}
-    for name, (left, top, across, down) in boxes.items():
-        if not (0 <= left < left + across <= width and 0 <= top < top + down <= height):
-            raise UserError(f"{name} does not lie inside the frames' {width} × {height} pixels")
-    if not (settings.ignore_mask or settings.ignore_boxes):
+    _check_places(settings, size, grid)
+    if not (settings.ignore_mask or settings.ignore_boxes or settings.area):
         return None
     ignored = np.zeros(size, bool)
     if path := settings.ignore_mask:
-        ignored |= _decode_mask(path, mask or load_mask(path), size)
+        try:
+            draw_mask(mask or load_mask(path), grid, ignored)
+        except FrameRejectedError as error:
+            raise UserError(f"ignore_mask {path}: {error}") from error
+        if ignored.all():
+            raise UserError(f"ignore_mask {path} hides the whole image; white marks what to ignore")
     for left, top, across, down in settings.ignore_boxes:
         ignored[..., top : top + down, left : left + across] = True
     if ignored.all():
         raise UserError("ignore_boxes hide the whole image")
+    if settings.area and grid:
+        for window in strips(size):
+            ignored[window] |= ~inside(in_pixels(settings.area, grid), window)
+        if ignored.all():
+            raise UserError("no pixel of the area is left: it is masked, or thinner than a pixel")
     return ignored
+
+
+def _check_places(settings: AnalysisSettings, size: tuple[int, ...], grid: Grid | None) -> None:
+    height, width = size[-2:]
+    places: dict[str, Region] = {"area": settings.area} if settings.area else {}
+    places |= {f"region {name!r}": place for name, place in settings.regions.items()}
+    places |= {f"ignore_boxes: {list(box)}": box for box in settings.ignore_boxes}
+    for name, place in places.items():
+        if not isinstance(place, str):
+            left, top, across, down = place
+            if not (0 <= left < left + across <= width and 0 <= top < top + down <= height):
+                raise UserError(f"{name} does not lie inside the frames' {width} × {height} pixels")
+        elif grid is None:
+            raise UserError(f"{name} is given in degrees, and the reference has no georeferencing")
+        elif not window_around(in_pixels(place, grid)):
+            raise UserError(f"{name} does not overlap the reference's ground")
 
 
 def load_mask(path: Path) -> Source:
@@ -65,27 +91,3 @@ def load_mask(path: Path) -> Source:
             return load(path)
     except FrameRejectedError as error:
         raise UserError(f"ignore_mask {path}: {error}") from error
-
-
-def _decode_mask(path: Path, source: Source, size: tuple[int, ...]) -> Bools:
-    try:
-        mask = decode(source)
-    except FrameRejectedError as error:
-        raise UserError(f"ignore_mask {path}: {error}") from error
-    if mask.values.shape[:-1] != size:
-        expected = " × ".join(map(str, size[::-1]))
-        raise UserError(
-            f"ignore_mask {path} is {describe_shape(mask.values.shape)}; the frames are {expected}"
-        )
-    # Half-way, so that a mask saved as JPEG or with soft edges means what it shows.
-    brightness = mask.values.max(axis=-1)
-    ignored: Bools = brightness > brightness.max() / 2
-    if mask.valid is not None:  # Paint of any colour on a transparent layer.
-        ignored = (
-            mask.valid
-            if ignored[mask.valid].all() or not ignored[mask.valid].any()
-            else ignored & mask.valid
-        )
-    if ignored.all():
-        raise UserError(f"ignore_mask {path} hides the whole image; white marks what to ignore")
-    return ignored

@@ -32,7 +32,7 @@ def _reference_of(scene: Pixels, settings: AnalysisSettings, threads: int) -> Sc
         reason = f"it is a volume, and the {settings.preset} preset compares maps"
         raise FrameRejectedError(reason, "wrong_shape")
     read, options = on_reference(scene, shape, scene.grid), Options(binning=settings.binning)
-    ignore = ignored_pixels(settings, shape[:2])
+    ignore = ignored_pixels(settings, shape[:2], grid=scene.grid)
     return one_scene(read, shape[:2], settings.preset == "radar", options, ignore, threads)
 
 
@@ -88,7 +88,7 @@ def judge_scene(
     ground = (grid or image.grid) if settings.min_area else None
     criteria = settings.criteria(pixel_hectares(ground) if ground else 1.0)
     result = reference.compare_tiles(scene, image.acquired, criteria, tile_map, progress)
-    analysis = summarise(result, settings, None)
+    analysis = summarise(result, settings, None, grid)
     if analysis.status == "unknown":
         return analysis
     probability = result.sites.probability[0]

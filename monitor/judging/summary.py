@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from monitor.analysis import Analysis, ChangedRegion
+from monitor.images import Grid
+from monitor.judging.regions import PlacedRegion, place_region
 from monitor.observation import Observation, Reading, Spot, Vitals
 from monitor.settings import AnalysisSettings, Box
-from srpm import evidence
 from srpm.kernels.components import components
 from srpm.published.comparison import PSI_STAR
 from srpm.result import Change, Result
@@ -19,14 +20,16 @@ def unknown(reason: str, observation: Observation, valid_share: float = 0.0) -> 
     return Analysis("unknown", observation, 0.0, reason, valid_share)
 
 
-def summarise(result: Result, settings: AnalysisSettings, vitals: Vitals | None) -> Analysis:
+def summarise(
+    result: Result, settings: AnalysisSettings, vitals: Vitals | None, grid: Grid | None = None
+) -> Analysis:
+    """`grid` is the reference's, which regions in degrees need."""
     size = result.sites.geometry.shape
     if result.verdict == "unknown":
         reason = f"only {result.valid_share:.0%} of it is valid"
         return unknown(reason, Observation(None), result.valid_share)
-    readings = {
-        name: _reading(result, _window(box, size)) for name, box in settings.regions.items()
-    }
+    regions = {name: place_region(place, size, grid) for name, place in settings.regions.items()}
+    readings = {name: _reading(result, region) for name, region in regions.items()}
     p_different = result.probability_above(PSI_STAR)
     observation = Observation(
         Reading(result.psi, result.score, result.evidence.peak().place),
@@ -35,7 +38,7 @@ def summarise(result: Result, settings: AnalysisSettings, vitals: Vitals | None)
         regions={name: reading for name, reading in readings.items() if reading},
         places=result.places,
         light=result.light,
-        spots=tuple(_spot(result, change, settings, size) for change in result.changes),
+        spots=tuple(_spot(result, change, regions, size) for change in result.changes),
     )
     low, high = result.interval
     return Analysis(
@@ -58,39 +61,26 @@ def summarise(result: Result, settings: AnalysisSettings, vitals: Vitals | None)
     )
 
 
-def _window(box: Box, size: tuple[int, ...]) -> evidence.Box:
-    (left, top, across, down), (height, width) = box, size[-2:]
-    return top / height, left / width, (top + down) / height, (left + across) / width
-
-
 def _spot(
-    result: Result, change: Change, settings: AnalysisSettings, size: tuple[int, ...]
+    result: Result, change: Change, regions: dict[str, PlacedRegion], size: tuple[int, ...]
 ) -> Spot:
     """Its box is on the frame, and named regions are on the reference."""
     top, left, bottom, right = change.box
-    windows = {name: _window(box, size) for name, box in settings.regions.items()}
-    regions = tuple(
-        name
-        for name, window in windows.items()
-        if top < window[2] and left < window[3] and bottom > window[0] and right > window[1]
-    )
+    names = tuple(name for name, region in regions.items() if region.meets(change.box))
     (rows, columns), (height, width) = result.sites.geometry.grid[1:], size[-2:]
     sides = [top * rows, bottom * rows, left * columns, right * columns]
     x, y, across, down = _box_in_frame(result, sides, size)
     box = x / width, y / height, (x + across) / width, (y + down) / height
-    return Spot(box, change.score, regions)
+    return Spot(box, change.score, names)
 
 
-def _reading(result: Result, window: evidence.Box) -> Reading | None:
-    """None if nothing in the window is valid."""
-    probability = result.sites.probability
-    rows, columns = probability.shape[1:]
-    top, left, bottom, right = np.multiply(window, (rows, columns, rows, columns))
-    inside = probability[:, int(top) : int(np.ceil(bottom)), int(left) : int(np.ceil(right))]
+def _reading(result: Result, region: PlacedRegion) -> Reading | None:
+    """None if nothing in the region is valid."""
+    inside = region.select(result.sites.probability)
     valid = np.count_nonzero(inside >= 0)
     if not valid:
         return None
-    peak = result.evidence.peak(window)
+    peak = region.peak(result.evidence)
     return Reading(
         float(np.nansum(inside, dtype=float)) / valid if result.psi else 0.0, peak.score, peak.place
     )

@@ -62,7 +62,8 @@ def areas(context: Context, name: str | None = None, alert: int | None = None) -
     drawn = drawn_on(stream)
     shown = [("", each, True) for each in drawn["ignore_boxes"]]
     shown += [(region, each, True) for region, each in drawn["regions"].items()]
-    configured = [*(("", each) for each in config.ignore_boxes), *config.regions.items()]
+    boxes = [(region, each) for region, each in config.regions.items() if not isinstance(each, str)]
+    configured = [*(("", each) for each in config.ignore_boxes), *boxes]
     shown += [(*each, False) for each in configured if (*each, True) not in shown]
     return page(
         "areas",
