@@ -5,6 +5,7 @@ A product's frame is the file of its red band, and the others that are read are 
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
@@ -30,7 +31,9 @@ _SAFE_BAND = re.compile(
     r"(?P<top>(?:.*/)?)(?P<images>GRANULE/L2A_[^/]+/IMG_DATA)/R[126]0m/"
     r"(?P<scene>[^/]+)_[A-Z0-9]{3}_[126]0m\.jp2"
 )
-_SAFE_EXTRA = re.compile(r"(?:^|/)(?:S2[A-Z]_MSIL2A_[^/]+\.SAFE|GRANULE/L2A_[^/]+)/")
+_SAFE_EXTRA = re.compile(
+    r"/(?:S2[A-Z]_MSIL2A_[^/]+\.SAFE/|GRANULE/L2A_[^/]+/|HTML/(?:banner_\d\.png|star_bg\.jpg)$)"
+)
 _LANDSAT = re.compile(
     r"(?P<scene>(?:.*/)?L[COTE]0(?P<satellite>[45789])_L2S[PR]_\d{6}_\d{8}_\d{8}_02_(?:T1|T2|RT))_"
     r"(?:(?:S[RT]_B\d+|QA_(?:PIXEL|RADSAT)|SR_(?:QA_AEROSOL|ATMOS_OPACITY|CLOUD_QA)"
@@ -63,6 +66,12 @@ class Product:
     def scaling(self, band: str, metadata: bytes = b"") -> tuple[float, float | None]:
         """Reflectance = stored × scale + offset."""
         return _sentinel_scaling(band, metadata) if metadata else (self.scale, self.offset)
+
+    def is_as_named(self, metadata: bytes) -> bool:
+        """Whether the metadata says only what the product's name does."""
+        with suppress(FrameRejectedError):
+            return all(self.scaling(band, metadata) == self.scaling(band) for band in self.bands)
+        return False
 
 
 def product_of(path: str) -> Product | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from monitor.errors import FrameRejectedError
 from monitor.images.limits import check_file_size
-from monitor.images.names import companions, frame_name, is_optional
+from monitor.images.names import companions, frame_name, is_optional, product_at
 from monitor.images.settings import DEFAULT_READING, ReadSettings
 
 FileState = tuple[int, int, int, int]
@@ -44,6 +44,9 @@ def load(path: Path, settings: ReadSettings = DEFAULT_READING) -> Source:
     contents = [_read(each, state) for each, state in zip(paths, before, strict=True)]
     if frame_state(paths) != before:
         raise StillChangingError
+    product = product_at(path, settings)
+    if product and product.metadata and product.is_as_named(contents[-1]):
+        contents[-1] = b""  # It may be unpacked last, and must not make a second frame then.
     others = tuple(zip((each.name for each in paths[1:]), contents[1:], strict=True))
     return Source(frame_name(path, settings), contents[0], digest_of(*contents), others)
 
