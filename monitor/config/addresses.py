@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from pydantic import PlainSerializer, PlainValidator
+from pydantic import AfterValidator, PlainSerializer, PlainValidator
 
 CAMERA_SCHEMES = ("rtsp", "rtsps", "http", "https")
+ORIGIN = r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?"
 _ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 
 
@@ -52,7 +53,17 @@ def address_of(*schemes: str) -> Any:
     return PlainValidator(check)
 
 
+def _host(text: str) -> str:
+    """As `scheme://host`, with its port if it has one."""
+    text = text.lower().removesuffix("/")
+    text = text if is_address(text) else f"https://{text}"
+    if not re.fullmatch(rf"{ORIGIN}|s3://[a-z0-9][a-z0-9.-]+", text, re.ASCII):
+        raise ValueError("must look like name, http://name:8080 or s3://bucket, with no path")
+    return text
+
+
 _SHOWN = PlainSerializer(lambda address: str(address), return_type=str)
 Camera = Annotated[Address, address_of(*CAMERA_SCHEMES), _SHOWN]
 Broker = Annotated[Address, address_of("mqtt", "mqtts"), _SHOWN]
-Webhook = Annotated[Address, address_of("https", "http"), _SHOWN]
+WebAddress = Annotated[Address, address_of("https", "http"), _SHOWN]
+Host = Annotated[str, AfterValidator(_host)]

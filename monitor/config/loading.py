@@ -17,6 +17,7 @@ from monitor.config.models import Config, StreamConfig
 from monitor.config.yaml_file import read_yaml
 from monitor.errors import UserError
 from monitor.images.names import holds_only_videos, is_video
+from monitor.polygons import names_a_file
 
 ENVIRONMENT = {
     "database": "SRPM_DATABASE_URL",
@@ -25,7 +26,11 @@ ENVIRONMENT = {
 }
 PATH_SETTINGS = ("state", "folder", "video", "baseline", "ignore_mask", "ca_file")
 SOURCES = ("folder", "video", "camera")
-STREAM_ENVIRONMENT = {"mqtt": "SRPM_MQTT_URL", "webhook": "SRPM_WEBHOOK_URL"}
+STREAM_ENVIRONMENT = {
+    "mqtt": "SRPM_MQTT_URL",
+    "webhook": "SRPM_WEBHOOK_URL",
+    "stac_token": "SRPM_STAC_TOKEN",
+}
 MOST_PROBLEMS_SHOWN = 10
 _DAEMON_SETTINGS = [*Config.model_fields, "defaults"]
 
@@ -85,7 +90,15 @@ def with_absolute_paths(values: Mapping[str, Any], base: Path) -> dict[str, Any]
             present["camera"] = present.pop(name)
         elif isinstance(present.get(name), str | Path):
             present[name] = _absolute(name, str(present[name]), base)
+    for name in present.keys() & {"area", "regions"}:
+        present[name] = _with_absolute_files(name, present[name], base)
     return present
+
+
+def _with_absolute_files(name: str, places: Any, base: Path) -> Any:
+    if isinstance(places, dict):
+        return {key: _with_absolute_files(name, place, base) for key, place in places.items()}
+    return _absolute(name, str(places), base) if names_a_file(places) else places
 
 
 def _absolute(name: str, path: str, base: Path) -> Path:
@@ -117,12 +130,12 @@ def _stream(
             values.pop("baseline", None)
             values.pop("baseline_frames", None)
         values |= layer
-    if len(values.keys() & {*SOURCES}) > 1:
-        raise UserError("a stream has one of folder, video and camera")
+    if len(values.keys() & {*SOURCES, "stac"}) > 1:
+        raise UserError("a stream has one of folder, video, camera and stac")
     folder = values.get("folder")
     if isinstance(folder, Path) and (is_video(folder) or holds_only_videos(folder)):
         values["video"] = values.pop("folder")
-    if "video" in values or "camera" in values:
+    if values.keys() & {"video", "camera", "stac"}:
         with suppress(ValidationError):  # It is reported with the rest.
             name = StreamConfig.model_validate(values | {"folder": state}).name
             digest = hashlib.sha256(name.encode()).hexdigest()[:8]

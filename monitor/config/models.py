@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 from collections import Counter
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import unquote, urlsplit
@@ -11,15 +12,18 @@ from urllib.parse import unquote, urlsplit
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
 from monitor.charts import ChartSettings
-from monitor.config.addresses import Broker, Camera, Webhook
+from monitor.config.addresses import ORIGIN, Address, Broker, Camera, Host, WebAddress
 from monitor.images import ReadSettings
 from monitor.logs import printable
-from monitor.settings import GROUND_PRESETS, STREAMS_OWN, AnalysisSettings, Box, Settings
+from monitor.settings import GROUND_PRESETS, STREAMS_OWN, AnalysisSettings, Region, Settings
 
 MOST_STREAMS = 1000
 MOST_BASELINE_FRAMES = 30_000
 CAMERA_FRAMES = 200
 SHORTEST_TOKEN = 16
+MOST_MEGABYTES = 10**9
+_OF_STAC = ("collections", "history_start", "stac_hosts")
+_OF_FILES = ("band_files", "band_names", "cloud_band", "cloud_mask", "nodata", "time_pattern")
 
 Group = TypeVar("Group", bound=Settings)
 
@@ -31,15 +35,20 @@ def check_name(name: str) -> str:
 
 
 def _check_origin(url: str) -> str:
-    if not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?/?", url.lower(), re.ASCII):
+    if not re.fullmatch(rf"{ORIGIN}/?", url.lower(), re.ASCII):
         raise ValueError("must look like https://name or http://name:9477, with no path")
     return url.lower().removesuffix("/")
 
 
 def _name_of_folder(values: dict[str, Any]) -> str:
     source = values.get("video") or values.get("folder", Path())
-    name = camera.parts.hostname if (camera := values.get("camera")) else source.name
-    return printable(name)[:200].strip() or "stream"
+    address = values.get("camera") or values.get("stac")
+    return printable(address.parts.hostname if address else source.name)[:200].strip() or "stream"
+
+
+def _megabytes_kept(values: dict[str, Any]) -> int:
+    """A catalogue's scenes are few and large, and baselines are learned again from them."""
+    return MOST_MEGABYTES if values.get("stac") else 1000
 
 
 Name = Annotated[str, AfterValidator(check_name)]
@@ -51,13 +60,20 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
 
     video: Path | None = None
     camera: Camera | None = None
-    folder: Path  # For a video or a camera, where the daemon keeps its frames.
+    stac: WebAddress | None = None
+    folder: Path  # For any of those three, where the daemon keeps its frames.
     name: Name = Field(default_factory=_name_of_folder)
     baseline: Path | None = None
     baseline_frames: int | None = Field(default=None, ge=1, le=MOST_BASELINE_FRAMES)
     adapt_every: int | None = Field(default=None, ge=1, le=10**12)
     complete_baseline: bool = True
     order: Literal["arrival", "acquisition"] | None = None
+
+    collections: tuple[Name, ...] = Field(default=(), max_length=16)
+    history_start: date | None = None
+    stac_hosts: tuple[Host, ...] = Field(default=(), max_length=64)
+    stac_token: SecretStr | None = Field(default=None, exclude=True)  # Never stored or shown.
+    poll_seconds: Seconds = Field(default=3600.0, gt=0)
 
     frames_per_second: float | None = Field(default=None, gt=0, le=10**6)
     events: bool = True
@@ -69,23 +85,30 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
     silent_seconds: Seconds | None = None  # 0 turns the alert off.
 
     mqtt: Broker | None = None
-    webhook: Webhook | None = None
+    webhook: WebAddress | None = None
     ca_file: Path | None = None
 
     keep_frames: int = Field(default=2_000_000, ge=1000, le=10**15)
-    keep_evidence_megabytes: int = Field(default=1000, ge=0, le=10**9)
-    keep_video_megabytes: int = Field(default=1000, ge=1, le=10**9)
+    keep_evidence_megabytes: int = Field(default=1000, ge=0, le=MOST_MEGABYTES)
+    keep_video_megabytes: int = Field(default_factory=_megabytes_kept, ge=1, le=MOST_MEGABYTES)
 
     @field_validator("regions")
     @classmethod
-    def _regions_are_labels(cls, regions: dict[str, Box]) -> dict[str, Box]:
-        return {check_name(name): box for name, box in regions.items()}
+    def _regions_are_labels(cls, regions: dict[str, Region]) -> dict[str, Region]:
+        return {check_name(name): place for name, place in regions.items()}
+
+    @field_validator("history_start", mode="before")
+    @classmethod
+    def _is_a_day(cls, day: Any) -> Any:
+        if isinstance(day, int | float):  # It would be taken for Unix seconds.
+            raise ValueError("must be a date, such as 2023-01-01")
+        return day
 
     @model_validator(mode="after")
     def _one_source_of_baseline(self) -> Self:
         if self.baseline and self.baseline_frames:
             raise ValueError("give baseline or baseline_frames, not both")
-        if self.frames_per_second and not self.is_grabbed:
+        if self.frames_per_second and not (self.video or self.camera):
             raise ValueError("frames_per_second goes with a video or a camera")
         if self.mqtt and set(unquote(self.mqtt.parts.path)) & set("+#\0"):
             raise ValueError("mqtt: the path is the start of a topic, and cannot hold + or #")
@@ -99,10 +122,32 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
             raise ValueError(f"min_frames goes with the camera preset, not {self.preset}")
         return self
 
+    @model_validator(mode="after")
+    def _suits_the_catalogue(self) -> Self:
+        if not self.stac:
+            if name := next((name for name in _OF_STAC if getattr(self, name)), None):
+                raise ValueError(f"{name} goes with stac")
+            return self
+        for name in ("area", "collections", "history_start"):
+            if not getattr(self, name):
+                raise ValueError(f"stac needs {name}")
+        if name := next(
+            (name for name in _OF_FILES if getattr(self, name) not in (None, ())), None
+        ):
+            raise ValueError(f"{name} does not go with stac, whose items describe their files")
+        if any(isinstance(band, int) for band in self.bands or ()):
+            raise ValueError("with stac, bands go by name, such as [red, nir]")
+        return self
+
+    @property
+    def source(self) -> Address | Path:
+        """Where its frames come from."""
+        return self.stac or self.camera or self.video or self.folder
+
     @property
     def is_grabbed(self) -> bool:
         """Whether the daemon writes the folder's files itself."""
-        return bool(self.video or self.camera)
+        return bool(self.video or self.camera or self.stac)
 
     @property
     def receivers(self) -> list[str]:

@@ -22,7 +22,7 @@ _PLAIN_FORMS = {
     "merge": r"<<",
 }
 # Their values are text even when they look like numbers.
-_TEXT_KEYS = ("name", "folder", "baseline", "ignore_mask", "state", "token")
+_TEXT_KEYS = ("name", "folder", "baseline", "ignore_mask", "state", "token", "stac_token")
 _KNOWN_TAGS = {_TAG + name for name in (*_PLAIN_FORMS, "str", "seq", "map")}
 
 

@@ -36,8 +36,7 @@ def check(
         raise UserError("\n".join(problems))
     for stream in config.streams:
         origin = stream.baseline or f"its first {stream.baseline_length} files"
-        where = stream.camera or stream.video or stream.folder
-        line = f"stream {stream.name}: {stream.preset}, {where}, baseline from {origin}"
+        line = f"stream {stream.name}: {stream.preset}, {stream.source}, baseline from {origin}"
         typer.echo(printable(line))
         for name, value in stream.stored().items() if show else ():
             typer.echo(printable(f"  {name}: {value}"))
