@@ -6,6 +6,7 @@ from sqlalchemy import Connection, select
 
 from monitor.config import StreamConfig, parse_stream
 from monitor.daemon.baselining import has_enough_frames
+from monitor.images import ReadSettings
 from monitor.ingest.folder import Folder
 from monitor.store import frames, streams, tables
 from monitor.store.columns import disk_path
@@ -16,7 +17,7 @@ def reconcile(connection: Connection, stream: Record, config: StreamConfig) -> R
     """Returns the stream as it then is."""
     stored = streams.get_settings(connection, stream.settings_id)
     before = parse_stream(stored.content) if stored else config
-    if (before.cloud_mask, before.band_files) != (config.cloud_mask, config.band_files):
+    if before.group(ReadSettings) != config.group(ReadSettings):
         _sign_again(connection, stream, before, config)
     if stream.baseline_version is None:
         _release_surplus(connection, stream, config)

@@ -175,7 +175,7 @@ class Stream:
             inbox = Inbox(Folder(config))
             self._watcher = Watcher(inbox, self._signatures, self.wake.set, self._services.once)
             self._watcher.start()
-            self._log.info("watching %s", config.camera or config.video or config.folder)
+            self._log.info("watching %s", config.source)
         self.epoch = epoch
         return self._watcher
 

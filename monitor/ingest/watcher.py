@@ -15,8 +15,8 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
 from monitor.errors import FrameRejectedError, UserError
+from monitor.ingest.feeders import Feeder, feeder_for
 from monitor.ingest.folder import END_MARKERS, Sighting, position
-from monitor.ingest.grabber import Grabber
 from monitor.ingest.inbox import Inbox
 from monitor.logs import stream_log
 
@@ -58,7 +58,7 @@ class Watcher(events.FileSystemEventHandler):
         self._watched: tuple[int, int] | None = None
         self._scan_now = threading.Event()
         self._stopped = False
-        self._grabber: Grabber | None = None
+        self._grabber: Feeder | None = None
 
     @property
     def problem(self) -> str | None:
@@ -139,7 +139,7 @@ class Watcher(events.FileSystemEventHandler):
                 # The first scan may yet find newer files, and this one must not fall behind them.
                 self.inbox.offer([(sighting, self.folder.acquired(name))], not self.scanned)
                 self._wake()
-        if closed and sighting.size and not self.folder.has_companions:
+        if closed and sighting.size and self.folder.is_one_file(name):
             self._read_at_once(sighting, renamed)
             self._wake()
 
@@ -191,7 +191,8 @@ class Watcher(events.FileSystemEventHandler):
                 self._check_and_scan()
             self._wake()
             if self.folder.config.is_grabbed and self.scanned and not self._grabber:
-                self._grabber = Grabber(self.inbox, partial(self._notice, closed=True), self._once)
+                offer = partial(self._notice, closed=True)
+                self._grabber = feeder_for(self.inbox, offer, self._once)
                 self._grabber.start()
             if self._once and not self.left_over:
                 return
