@@ -18,8 +18,8 @@ from watchdog.observers.api import BaseObserver
 from monitor.errors import FrameRejectedError, UserError
 from monitor.images.limits import within
 from monitor.ingest.counters import in_order_taken
+from monitor.ingest.feeders import Feeder, feeder_for
 from monitor.ingest.folder import END_MARKERS, Sighting, position
-from monitor.ingest.grabber import Grabber
 from monitor.ingest.inbox import RECENT_NAMES, Inbox
 from monitor.ingest.ring import Ring
 from monitor.logs import stream_log
@@ -72,7 +72,7 @@ class Watcher(events.FileSystemEventHandler):
         self._watched: tuple[int, int] | None = None
         self._scan_now = threading.Event()
         self._stopped = False
-        self._grabber: Grabber | None = None
+        self._grabber: Feeder | None = None
         self._unread: list[Sighting] = []  # A ring's newest files, until a newer one comes.
         name, modified = inbox.restored or last or ("", None)
         self._ring = Ring((name, modified.timestamp()) if modified else None)
@@ -120,7 +120,7 @@ class Watcher(events.FileSystemEventHandler):
             self.inbox.offer(found, at_start, bool(reused), lost)
             self._seen -= gone
             self._seen.update(map(_mark, files))
-        if (reused or not at_start) and not self.folder.has_companions:
+        if reused or not at_start:
             self._read_finished(files[-RECENT_NAMES:], reused)
         self.left_over, self.scanned = left_over, True
         for error in errors:
@@ -129,7 +129,7 @@ class Watcher(events.FileSystemEventHandler):
 
     def _read_finished(self, files: Sequence[Sighting], reused: set[str]) -> None:
         """No close event has told of these, and they may be overwritten before their turn."""
-        for sighting in files:
+        for sighting in (each for each in files if self.folder.is_one_file(each.name)):
             if not self.folder.proves_complete(sighting.name):
                 self._unread += [sighting] if sighting.name in reused else []
             elif self.folder.tail(sighting.name).endswith(END_MARKERS):
@@ -188,7 +188,7 @@ class Watcher(events.FileSystemEventHandler):
                     self._seen.add(_mark(sighting))
                 self._ring.last = name, sighting.modified
                 self._wake()
-        if closed and sighting.size and not self.folder.has_companions:
+        if closed and sighting.size and self.folder.is_one_file(name):
             self._read_at_once(sighting, renamed)
             self._wake()
 
@@ -242,7 +242,8 @@ class Watcher(events.FileSystemEventHandler):
                 self._check_and_scan()
             self._wake()
             if self.folder.config.is_grabbed and self.scanned and not self._grabber:
-                self._grabber = Grabber(self.inbox, partial(self._notice, closed=True), self._once)
+                offer = partial(self._notice, closed=True)
+                self._grabber = feeder_for(self.inbox, offer, self._once)
                 self._grabber.start()
             if self._once and not self.left_over:
                 return
