@@ -89,7 +89,7 @@ def good_pairs(data):
 
 def summarise(name, results):
     scored = [each for each in results if each.status == "scored"]
-    psi, score = np.array([(each.psi, each.score) for each in scored]).T
+    psi, score = np.array([(each.psi, each.score) for each in scored] or [(0, 0)]).T
     print(
         f"{name:<24} {len(scored)} of {len(results)} scored, {np.count_nonzero(score > 1.5)} "
         f"different; psi median {np.median(psi):.4f}, highest {psi.max():.4f}"

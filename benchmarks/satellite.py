@@ -1,28 +1,25 @@
-"""Satellite streams through the daemon, and a pair of full-size scenes through `compare`."""
+"""Satellite streams through the daemon, on public series."""
 
 import argparse
 import json
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio.windows import Window
+from scipy import ndimage
 
-from benchmarks.measures import confusion, kappa
 from benchmarks.pairs import compare
-from benchmarks.simulated_pairs import scene
 from monitor.images import read_image, write_image
 
 PROGRAM = [sys.executable, "-m", "monitor"]
 BASELINE_DATES, PLANTED_FROM = 40, 52
 FELLING, PLANTED = np.s_[37:48, 85:99], np.s_[55:75, 75:95]
-PATTERN, BANDS = 1000, 4  # The large scene repeats a pattern of this side, with fresh noise.
+CUT_YEARS = {1: 2019, 2: 2020}  # By Romania's labels. 0 is stable ground.
+NDVI_LOSS = "--band-names", "blue,green,red,nir,swir1", "--index", "ndvi", "--direction", "loss"
 
 
 def run(folder, state, *options):
@@ -48,6 +45,38 @@ def covered(place, shape):
     return down & (place["left"] < columns) & (columns < place["right"])
 
 
+def confirmed_dates(state):
+    command = [*PROGRAM, "export", "changes", "--state", state, "--output", state / "changes.tif"]
+    subprocess.run(command, check=True)
+    with rasterio.open(state / "changes.tif") as file:
+        return file.read(1)
+
+
+def cuts_found(years, folder):
+    """How many cuts have half their pixels marked in their year, and the stable share marked."""
+    with rasterio.open(folder / "cuts.tif") as file:
+        labels = file.read(1)
+    shares = []
+    for label, year in CUT_YEARS.items():
+        cuts, count = ndimage.label(labels == label, np.ones((3, 3)))
+        shares += [np.mean(years[cuts == at] == year) for at in range(1, count + 1)]
+    found, stable = sum(share >= 0.5 for share in shares), np.mean(years[labels == 0] > 0)
+    return f"{found} of {len(shares)} cuts in their year, {stable:.2%} of stable ground"
+
+
+def forest(name, folder, scratch, *options):
+    state, masks = scratch / name, ("--cloud-mask", "{scene}_SCL.tif", "--cloud-kind", "scl")
+    run(folder / "scenes", state, "--baseline", folder / "quiet", *masks, *options)
+    frames, alerts = export(state, "frames"), export(state, "alerts")
+    clear = [each for each in frames if each["valid_share"] > 0.5]
+    print(
+        f"{name}: {cuts_found(confirmed_dates(state) // 10_000, folder)}; "
+        f"{len(alerts)} alerts on {len({each['frame'] for each in alerts})} dates; "
+        f"{sum(each['verdict'] == 'unknown' for each in clear)} of the {len(clear)} scenes "
+        "that the mask leaves half clear are unknown"
+    )
+
+
 def stream(name, folder, baseline_dates, scratch):
     state = scratch / f"state of {name}"
     run(folder, state, "--baseline-frames", str(baseline_dates))
@@ -64,7 +93,8 @@ def stream(name, folder, baseline_dates, scratch):
     for alert in alerts if "slovenia" in name else ():
         box = covered(alert["place"], (101, 100))
         print(
-            f"  date {dates[alert['frame']]}, changed at {dates[alert['change_point']]}: its box "
+            f"  date {dates[alert['frame']]}, changed at {dates[alert['change_point']]}, "
+            f"{alert['direction']} on {alert['area_hectares']} ha: its box "
             f"has IoU {overlap(box, FELLING):.2f} with the felling, "
             f"{overlap(box, PLANTED):.2f} with the planted square"
         )
@@ -133,74 +163,27 @@ def shifted_grids(folder, scratch):
     print(f"  {len(shares)} maps on their own grids mark at least {min(shares):.0%} of the square")
 
 
-def felled(rows, columns):
-    """Discs and bars on 2% of the ground, spaced so that many cross a border between tiles."""
-    down, across = (rows[:, None] % 500 - 20) ** 2, (columns % 500 - 20) ** 2
-    return (down + across < 45**2) | ((down < 6**2) & (across < 150**2))
-
-
-def write_large_pair(folder, side):
-    random = np.random.default_rng(0)
-    shared = scene(random, (PATTERN, PATTERN))
-    pattern = np.stack([8 * shared + 4 * scene(random, shared.shape) for _ in range(BANDS)])
-    strip = np.tile(pattern, (1, 1, -(-side // PATTERN)))[..., :side].astype(np.float32)
-    shift = np.float32([300, 200, 400, -500]).reshape(-1, 1, 1)
-    transform = rasterio.Affine(10, 0, 399_960, 0, -10, 5_100_000)
-    profile = {"dtype": "uint16", "crs": "EPSG:32633", "transform": transform, "nodata": 0}
-    for name, gain, change in ("before", 1, 0), ("after", 1.1, 1):
-        with rasterio.open(
-            folder / f"{name}.tif", "w", "GTiff", side, side, BANDS, tiled=True, **profile
-        ) as file:
-            for top in range(0, side, PATTERN):
-                rows = np.arange(top, min(top + PATTERN, side))
-                values = strip[:, : len(rows)] + change * shift * felled(rows, np.arange(side))
-                values += 25 * random.standard_normal(values.shape, np.float32)
-                window = Window(0, top, side, len(rows))
-                file.write((gain * values).clip(1).astype(np.uint16), window=window)
-
-
-def large_pair(side, threads, scratch):
-    write_large_pair(scratch, side)
-    command = [*PROGRAM, "compare", scratch / "before.tif", scratch / "after.tif", "--json"]
-    command += ["--preset", "satellite", "--maps", scratch / "maps", "--threads", str(threads)]
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        result, usage = json.loads(process.stdout.read()), os.wait4(process.pid, 0)[2]
-    seconds = time.perf_counter() - start
-    lines = np.arange(side)
-    with rasterio.open(scratch / "maps" / "after.tif") as file:
-        found, truth = file.read(1) > 0.5, felled(lines, lines)
-    border = (lines + 2) % 1024 < 4
-    kappas = [kappa(confusion(found[part], truth[part])) for part in (np.s_[::7], np.s_[:, border])]
-    print(
-        f"{side:,} x {side:,} x {BANDS}, {threads} threads: {seconds:.1f} s, "
-        f"{usage.ru_maxrss / 2**20:.2f} GiB; psi {result['psi']:.6f} for {truth.mean():.6f}; "
-        "kappa {:.3f}, and {:.3f} beside the tiles' borders".format(*kappas)
-    )
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="Run the streams on this data.")
-    parser.add_argument("--large", type=int, metavar="SIDE", help="Make a pair: 10980, say.")
-    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--only", choices=["romania", "slovenia", "others", "shuffled"])
     arguments = parser.parse_args()
-    if not (arguments.data or arguments.large):
-        parser.error("give --data, --large or both")
+    data, only = arguments.data / "satellite", arguments.only
     with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        if arguments.data:
-            data = arguments.data / "satellite"
-            masked = data / "slovenia_ndvi" / "frames_cloud_nan"
-            plant(masked, scratch / "planted")
+        scratch, masked = Path(name), data / "slovenia_ndvi" / "frames_cloud_nan"
+        plant(masked, scratch / "planted")
+        if only in (None, "romania"):
+            forest("romania", data / "romania", scratch)
+            forest("romania, NDVI loss", data / "romania", scratch, *NDVI_LOSS)
+        if only in (None, "slovenia"):
             stream("slovenia", masked, BASELINE_DATES, scratch)
             stream("slovenia, planted", scratch / "planted", BASELINE_DATES, scratch)
             stream("slovenia, no masks", masked.with_name("frames"), BASELINE_DATES, scratch)
+        if only in (None, "others"):
             stream("mato_grosso", data / "mato_grosso" / "frames", 46, scratch)
             shifted_grids(data / "new_york_shifted_grids", scratch)
+        if only in (None, "shuffled"):
             shuffled(scratch / "planted", scratch)
-        if arguments.large:
-            large_pair(arguments.large, arguments.threads, scratch)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Everything that is learned from a stream's in-control frames."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 from monitor.images import Grid, Image
 from monitor.observation import PhaseOne
@@ -9,6 +9,7 @@ from monitor.settings import AnalysisSettings
 from srpm.arrays import Bools
 from srpm.cluster_rows import ClusterRow
 from srpm.published.reference import PublishedReference
+from srpm.scenes.reference import SceneReference
 from srpm.storage import AnyReference
 
 
@@ -34,14 +35,29 @@ class Baseline:
         is_published = isinstance(reference, PublishedReference)
         return reference.rows() if is_published else reference.clusters.rows()  # type: ignore[union-attr]
 
-    def to_bytes(self) -> bytes:
+    @property
+    def tiles(self) -> Mapping[str, bytes]:
+        """Of a reference of scenes. They can be far larger than memory."""
+        return self.reference.ground.tiles if isinstance(self.reference, SceneReference) else {}
+
+    def to_bytes(self, with_tiles: bool = True) -> bytes:
         from monitor.formats.current import write
 
-        return write(self)
+        return write(self._reading(self.tiles if with_tiles else {}))
 
     @staticmethod
-    def from_bytes(data: bytes) -> "Baseline":
-        """Of any released format."""
+    def from_bytes(data: bytes, tiles: Mapping[str, bytes] | None = None) -> "Baseline":
+        """Of any released format. `tiles` holds those that the bytes were written without."""
         from monitor.formats import read
 
-        return read(data)
+        baseline = read(data)
+        is_whole = (
+            not isinstance(baseline.reference, SceneReference) or baseline.reference.ground.is_whole
+        )
+        return baseline if is_whole or tiles is None else baseline._reading(tiles)
+
+    def _reading(self, tiles: Mapping[str, bytes]) -> "Baseline":
+        if not isinstance(reference := self.reference, SceneReference):
+            return self
+        ground = replace(reference.ground, store=tiles)
+        return replace(self, reference=replace(reference, ground=ground))

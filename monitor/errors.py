@@ -23,3 +23,7 @@ class FrameRejectedError(UserError):
 
     def __str__(self) -> str:
         return self.reason
+
+
+class UnusableBaselineError(UserError):
+    """The fault lies with the frames that were given to learn from."""

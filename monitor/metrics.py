@@ -57,6 +57,8 @@ DESCRIPTIONS = {
     "psi": "Changed share of the last scored frame.",
     "psi_low": "Lower end of the interval for the true changed share.",
     "psi_high": "Upper end of the interval for the true changed share.",
+    "changed_hectares": "Changed area in the last scored scene, confirmed or not.",
+    "confirmed_hectares": "All the ground on which change has been confirmed, by direction.",
     "score": "Strongest local evidence of change in the last scored frame.",
     "valid_share": "Share of the last frame's pixels that could be judged.",
     "light_ratio": "The last scored frame's brightness over the reference's.",
@@ -184,8 +186,12 @@ def _results(summary: Summary) -> Iterator[Sample]:
     yield "valid_share", {}, latest.valid_share if latest else None
     for name in ("psi", "psi_low", "psi_high", "score"):
         yield name, {}, getattr(scored, name, None)
+    for direction, hectares in summary.total("hectares").items():
+        yield "confirmed_hectares", {"direction": direction}, hectares
     if scored is None:
         return
+    if "hectares" in (scored.extras or {}):
+        yield "changed_hectares", {}, scored.extras["hectares"]
     yield "light_ratio", {}, scored.light
     for region, reading in (scored.regions or {}).items():
         yield "region_psi", {"region": region}, reading["psi"]

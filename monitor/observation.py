@@ -1,12 +1,14 @@
 """What the charts are told about a frame, and about the baseline."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import NamedTuple
 
-from srpm.arrays import Array, Float32
-
-# In `Observation.ground`: the code of a cell without change, and the score of one step above 0.
-UNCHANGED, SCORE_STEP = 1, 0.1
+from monitor.images import Grid, same_grid
+from srpm.arrays import Float32
+from srpm.runlength import Runs
+from srpm.scenes.look import Look
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,22 @@ class Spot(NamedTuple):
     known: bool = False  # Whether an open alert already tells of it. The charts find that out.
 
 
+class Overpass(NamedTuple):
+    """What a satellite's scene showed, on the reference's sites."""
+
+    look: Look
+    size: tuple[int, int]
+    grid: Grid | None = None
+    time: float | None = None  # In Unix seconds.
+    throughout: bool = False  # Whether none of the ground looked as expected.
+    least_step: float = 0.0  # The smallest magnitude that it would have shown.
+    least_sites: float = 0.0  # Of a change that counts.
+    regions: Mapping[str, Runs] = MappingProxyType({})
+
+    def is_on(self, size: tuple[int, int], grid: Grid | None) -> bool:
+        return size == self.size and not (grid and self.grid and not same_grid(grid, self.grid))
+
+
 @dataclass(frozen=True)
 class Observation:
     """One frame. `whole` is None when it could not be judged."""
@@ -51,8 +69,7 @@ class Observation:
     # (channels, rows, columns). NaN where nothing is valid.
     places: Float32 | None = None
     light: float = 1.0  # The frame's brightness over the reference's, which was corrected away.
-    # For satellites, a byte for each cell of ground: 0 if unseen, UNCHANGED, or its change's score.
-    ground: Array | None = None
+    overpass: Overpass | None = None  # Of a satellite.
     spots: tuple[Spot, ...] = ()  # Of a camera.
 
 

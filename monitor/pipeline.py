@@ -5,30 +5,31 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
+from typing import cast
 
 import cv2
 import numpy as np
 
 from monitor.analysis import Analysis
 from monitor.baseline import Baseline
-from monitor.errors import UserError
+from monitor.errors import UnusableBaselineError, UserError
 from monitor.images import Image
 from monitor.judging.cameras import judge_frame, learn_camera
 from monitor.judging.line_scan import stretched
 from monitor.judging.pixels import ignored_pixels
 from monitor.judging.published import judge_published, learn_published
-from monitor.judging.scene_reading import Pixels, check_baseline_size
-from monitor.judging.scenes import judge_scene, learn_scenes
+from monitor.judging.scene_learning import Opener, learn_scenes
+from monitor.judging.scene_reading import Pixels
+from monitor.judging.scenes import judge_scene
 from monitor.judging.screening import screen
 from monitor.settings import GROUND_PRESETS, AnalysisSettings
-from srpm.comparison import Comparison
 from srpm.errors import BackboneError, BaselineError
 from srpm.lazy import Mapped
 from srpm.options import Options
 from srpm.reference import Reference
-from srpm.scenes import SceneReference, TileJob, TileMap
+from srpm.scenes.reference import SceneReference, TileMap
 
-__all__ = ["Baseline", "analyse", "analyse_tile", "has_tiles", "learn", "missed_share"]
+__all__ = ["Baseline", "analyse", "has_tiles", "learn", "missed_share"]
 
 cv2.setNumThreads(0)  # Frames and tiles are spread over threads already.
 
@@ -38,13 +39,13 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except BaselineError as error:
-        raise UserError(f"no baseline can be learned: {error}") from error
+        raise UnusableBaselineError(f"no baseline can be learned: {error}") from error
     except BackboneError as error:
         raise UserError(str(error)) from error
 
 
 def learn(
-    frames: Sequence[Image],
+    frames: Sequence[Image] | Sequence[Opener],
     settings: AnalysisSettings,
     *,
     progress: Callable[[float], None] | None = None,
@@ -53,21 +54,23 @@ def learn(
     """Learn from in-control frames in the order they were taken.
 
     They are read several times and few are held together, so `frames` may decode on access.
+    Scenes may also be functions that open them, and are then read in windows.
     """
     if problem := settings.conflict():
         raise UserError(problem)
-    if len(frames) and settings.preset in GROUND_PRESETS:
-        check_baseline_size(frames[0].values.shape, len(frames), settings)
+    progress = progress or (lambda share: None)
+    if settings.preset in GROUND_PRESETS:
+        with _plain_errors():
+            return learn_scenes(frames, settings, threads, progress)
+    frames = cast(Sequence[Image], frames)
     left_out, repeats, shape = screen(frames, settings, threads)
     kept = [index for index in range(len(frames)) if index not in left_out]
     if not kept:
         reasons = "; ".join(sorted(set(left_out.values()))) or "there are none"
-        raise UserError(f"no baseline frame can be used: {reasons}")
-    frames, progress = Mapped(frames.__getitem__, kept), progress or (lambda share: None)
+        raise UnusableBaselineError(f"no baseline frame can be used: {reasons}")
+    frames = Mapped(frames.__getitem__, kept)
     with _plain_errors():
-        if settings.preset in GROUND_PRESETS:
-            baseline = learn_scenes(frames, settings, threads, progress)
-        elif settings.preset == "published":
+        if settings.preset == "published":
             baseline = learn_published(frames, settings)
         else:
             options = Options(
@@ -94,13 +97,16 @@ def analyse(
     A large scene's tiles go to so many `threads` or, through `tile_map`, to other threads or
     machines. Neither changes a number. Only a scene may be still on disk.
     """
-    start, reference, settings = time.perf_counter(), baseline.reference, baseline.settings
+    reference, settings = baseline.reference, baseline.settings
+    if not (isinstance(image, Image) or isinstance(reference, SceneReference)):
+        image = image.read()
+    start = time.perf_counter()
     if isinstance(reference, SceneReference):
         analysis = judge_scene(
             reference, baseline.grid, image, settings, threads, progress, tile_map
         )
     else:
-        image = image if isinstance(image, Image) else image.read()
+        assert isinstance(image, Image)
         if isinstance(reference, Reference):
             with _plain_errors():
                 analysis = judge_frame(reference, image, settings)
@@ -139,8 +145,3 @@ def missed_share(baseline: Baseline) -> float:
 def has_tiles(baseline: Baseline) -> bool:
     """Whether its frames are large scenes, which are judged in several tiles."""
     return isinstance(baseline.reference, SceneReference) and len(baseline.reference.windows) > 1
-
-
-def analyse_tile(job: TileJob, baseline: Baseline) -> Comparison:
-    assert isinstance(baseline.reference, SceneReference)
-    return baseline.reference.compare_tile(job)

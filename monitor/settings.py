@@ -16,7 +16,7 @@ GROUND_PRESETS = ("satellite", "radar")
 
 # These bear on no fit, so they apply to whichever baseline a stream uses.
 STREAMS_OWN = (
-    *("frames_per_false_reject", "limit", "min_area", "sweeps"),
+    *("frames_per_false_reject", "limit", "min_area", "direction", "sweeps"),
     *("ignore_mask", "ignore_boxes", "regions"),
 )
 
@@ -48,15 +48,15 @@ class AnalysisSettings(Settings):
     frames_per_false_reject: int = Field(default=FRAMES_PER_FALSE_REJECT, ge=5, le=10**9)
     limit: float | None = Field(default=None, gt=0, le=10**9)
     min_area: float = Field(default=0, ge=0, le=10**12)
+    direction: Literal["loss", "gain", "both"] = "both"
     seed: int = Field(default=0, ge=0, lt=2**63)
     sweeps: int | None = Field(default=None, ge=1, le=100_000)
     binning: Literal[1, 2, 4, 8] | None = None
     ignore_mask: Path | None = None
     ignore_boxes: tuple[Box, ...] = Field(default=(), max_length=256)
     regions: dict[str, Region] = Field(default_factory=dict, max_length=64)
-    area: Polygons | None = (
-        None  # Scenes are cut to it as they are read. Here, the rest is ignored.
-    )
+    # Scenes are cut to it as they are read. Here, the rest is ignored.
+    area: Polygons | None = None
 
     @field_validator("regions", mode="before")
     @classmethod
@@ -67,11 +67,16 @@ class AnalysisSettings(Settings):
         from srpm.comparison import Criteria  # Slow to import.
 
         least = self.min_area / pixel_area
-        return Criteria(self.seed, self.sweeps, self.frames_per_false_reject, least, self.limit)
+        sign = {"loss": -1, "gain": 1, "both": 0}[self.direction]
+        return Criteria(
+            self.seed, self.sweeps, self.frames_per_false_reject, least, self.limit, sign
+        )
 
     def conflict(self) -> str | None:
         if self.features == "learned" and self.preset != "camera":
             return f"features: learned goes with the camera preset, not {self.preset}"
+        if self.direction != "both" and self.preset not in GROUND_PRESETS:
+            return f"direction goes with the satellite or radar preset, not {self.preset}"
         in_degrees = self.area or any(isinstance(place, str) for place in self.regions.values())
         if in_degrees and self.preset not in GROUND_PRESETS:
             return (

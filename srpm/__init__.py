@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     )
     from srpm.reference import Reference
     from srpm.result import Result
-    from srpm.scenes import SceneReference
+    from srpm.scenes.reference import SceneReference
 
 _HOMES = {
     "AlignmentError": "errors",
@@ -36,7 +36,7 @@ _HOMES = {
     "Reference": "reference",
     "Restoration": "perfect.restoration",
     "Result": "result",
-    "SceneReference": "scenes",
+    "SceneReference": "scenes.reference",
     "fit": "api",
     "fit_published": "published",
     "restore": "perfect.restoration",

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 from itertools import product
 
 import numpy as np
@@ -15,16 +14,11 @@ from srpm.descriptors.pixels import rotated
 from srpm.evidence import Model
 from srpm.filters import dilate, resize
 from srpm.noise.overlays import ticking_text
-from srpm.noise.seasons import day_of
-from srpm.preprocess.acquisition import Acquisition
 from srpm.preprocess.preprocessor import Frame
 from srpm.reference import Reference
-from srpm.scenes import SceneReference
-from srpm.variants import learn_variant
+from srpm.variants import MARGIN, learn_variant
 
-MARGIN = 3  # In sites, around the outline.
-# As a share of itself: a mark varies a little with the light, and cleared ground with the season.
-CAMERA_UNSTEADINESS, GROUND_UNSTEADINESS = 0.03, 0.3
+UNSTEADINESS = 0.03  # As a share of itself: a mark varies a little with the light.
 UNJUDGED = 1e8  # A variance under which nothing shows.
 # In the network's pixels: how far around a mark it sees it, and how else one may lie on its grid.
 HALO, SHIFTS = 16, (-5, 0, 5)
@@ -56,28 +50,10 @@ def accept(reference: Reference, images: Sequence[Array], area: Bools) -> Refere
         area[box],
         noise,
         noise.standard.gain[:, *box],
-        CAMERA_UNSTEADINESS,
+        UNSTEADINESS,
     )
     variant.variance[(ticking & area)[box]] = UNJUDGED
     return replace(reference, variants=(*reference.variants, replace(variant, usual=usual)))
-
-
-def accept_ground(
-    reference: SceneReference, scenes: Sequence[tuple[Acquisition, datetime | None]], area: Bools
-) -> SceneReference:
-    area = _widened(area)
-    box, departures = _box_of(area), []
-    window = box[1], box[2]
-    for scene, acquired in scenes[::-1]:  # So that the noise is that of the one shown.
-        light, noise = reference.conditions(scene, day_of(acquired))
-        pair = reference.pair(scene.planes(window), window, day_of(acquired), light)
-        departures.append(pair.after - pair.before)
-    residuals = noise.residuals((1, 1, 1))
-    corner, gain = (box[1].start, box[2].start), residuals.standard.gain
-    variant = learn_variant(
-        corner, np.stack(departures), area[box], residuals, gain, GROUND_UNSTEADINESS
-    )
-    return replace(reference, variants=(*reference.variants, variant))
 
 
 def _widened(area: Bools) -> Bools:

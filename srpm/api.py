@@ -13,11 +13,11 @@ from srpm.errors import BaselineError
 from srpm.fitting import Fitting
 from srpm.lazy import Mapped
 from srpm.options import Options
-from srpm.preprocess.acquisition import reader_of
 from srpm.preprocess.planes import channels_last
+from srpm.preprocess.preprocessor import ignored_sites
 from srpm.reference import Reference
-from srpm.scene_fitting import Date, SceneFitting, one_scene
-from srpm.scenes import SceneReference
+from srpm.scenes.fitting import Date, SceneFitting
+from srpm.scenes.reference import SceneReference
 
 
 def fit(
@@ -52,10 +52,11 @@ def fit(
         raise BaselineError(f"there are {len(frames)} images and {len(acquired)} times")
 
     def date(index: int) -> Date:
-        if (frame := frames[index]).shape != shape:
-            raise BaselineError(f"image {index} has shape {frame.shape} and the first {shape}")
-        return reader_of(frame), None if acquired is None else acquired[index]
+        if (own := frames[index].shape) != shape:
+            raise BaselineError(f"image {index} has shape {own} and the first {shape}")
+        return Date.of(lambda: frames[index], None if acquired is None else acquired[index])
 
-    first = one_scene(reader_of(frames[0]), shape[:2], preset == "radar", options, ignore)
-    fitting = SceneFitting(first, Mapped(date, range(len(frames))), threads)
-    return replace(fitting.reference, channel_axis=channel_axis)
+    dates = [date(index) for index in range(len(frames))]
+    scenes = SceneFitting(dates, shape, preset == "radar", options, threads).reference
+    ignored = ignored_sites(scenes.geometry, ignore)
+    return replace(scenes, ignored=ignored, channel_axis=channel_axis)

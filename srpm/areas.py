@@ -139,6 +139,14 @@ def _amplitudes(residuals: Float32, sigma: float, least_energy: float) -> Float3
     return np.asarray(np.sqrt(total))
 
 
+def failing_areas(scores: Float32, limit: float, gate: float) -> Bools:
+    """The cells that score above the gate, around those over the limit."""
+    labels = ndimage.label(_grown(scores >= min(gate, limit)))[0]
+    failing = np.zeros(labels.max() + 1, bool)
+    failing[labels[scores > limit]] = True
+    return np.asarray(failing[labels])
+
+
 def _grown(mask: Bools) -> Bools:
     return np.asarray(dilate(mask.view(np.uint8), 1) > 0)
 

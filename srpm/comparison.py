@@ -1,5 +1,6 @@
 """A prepared frame against a model of normal: its evidence and, if it fails, its moves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -30,6 +31,11 @@ class Criteria(NamedTuple):
     frames_per_false_reject: float = FRAMES_PER_FALSE_REJECT
     min_area: float = 0.0  # In pixels.
     limit: float | None = None  # Of the score, in place of the one for that rate.
+    sign: int = 0  # For scenes: −1 if only loss counts, and 1 if only gain.
+
+
+# From the evidence, the limit and the valid sites, in place of the camera's own way.
+Opener = Callable[[Evidence, float, Bools], Opening]
 
 
 @dataclass(frozen=True)
@@ -47,24 +53,35 @@ class Comparison:
 
 
 def compare_frame(
-    model: Model, frame: Frame, limit: float, criteria: Criteria, binning: int, core: Window = WHOLE
+    model: Model,
+    frame: Frame,
+    limit: float,
+    criteria: Criteria,
+    binning: int,
+    core: Window = WHOLE,
+    opener: Opener | None = None,
 ) -> Comparison:
     """The evidence is of all the frame, and the rest of its `core`.
 
     A change under `min_area` is made invalid, and the frame is judged without it.
     """
-    found = _compare(model, frame, limit, criteria, core)
+    found = _compare(model, frame, limit, criteria, core, opener)
     for margin in SPECK_MARGINS if criteria.min_area else ():
         if not (specks := _specks(found.sites, criteria.min_area / binning**2)).any():
             break
         hidden = dilate(specks.view(np.uint8), margin) > 0
         frame = replace(frame, planes=np.where(hidden, np.float32(np.nan), frame.planes))
-        found = _compare(model, frame, limit, criteria, core)
+        found = _compare(model, frame, limit, criteria, core, opener)
     return replace(found, sites=found.sites[:, *core])
 
 
 def _compare(
-    model: Model, frame: Frame, limit: float, criteria: Criteria, core: Window
+    model: Model,
+    frame: Frame,
+    limit: float,
+    criteria: Criteria,
+    core: Window,
+    opener: Opener | None,
 ) -> Comparison:
     description = describe(frame, model.pixels, model.learned)
     evidence, valid = Evidence(model.distances(description), model.scale), description.valid
@@ -73,7 +90,9 @@ def _compare(
         stays = np.zeros(criteria.sweeps or FEWEST_ROUNDS)
         return Comparison(evidence, valid, count, stays, places=description.places)
     layers = len(description.pixel_layers)
-    if model.pixels and evidence.peaks.argmax() < layers:
+    if opener:
+        opening = opener(evidence, limit, valid)
+    elif model.pixels and evidence.peaks.argmax() < layers:
         opening = open_pixels(evidence, limit, valid, model.pixels.residuals, frame.planes, layers)
     else:
         opening = open_learned(evidence, limit, valid)

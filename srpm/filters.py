@@ -91,3 +91,12 @@ def cell_means(planes: Float32, side: int) -> Float32:
         down[:, : columns * side], (columns, len(down)), interpolation=cv2.INTER_AREA
     )
     return np.reshape(means / np.float32(side), (len(planes), -1))
+
+
+def valid_blur(planes: Float32, sigma: float) -> Float32:
+    """`blur` of each of `planes` over its valid sites. An invalid site stays NaN."""
+    valid = np.isfinite(planes[0])
+    if valid.all():
+        return np.stack([blur(each, sigma) for each in planes])
+    share = np.where(valid, blur(valid.astype(np.float32), sigma), np.float32(np.nan))
+    return np.stack([blur(np.where(valid, each, np.float32(0)), sigma) / share for each in planes])

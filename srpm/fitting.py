@@ -21,13 +21,14 @@ from srpm.lazy import Cached, Mapped, map_in_order, spread
 from srpm.noise.baseline import FOLDS, SAMPLED_FRAMES, Passes, fit_models, pixel_descriptors
 from srpm.noise.drift import NOTABLE_DRIFT, coarse_view, drift_of, margin_of
 from srpm.noise.pair import PairPrior
+from srpm.noise.template import Template
 from srpm.options import Options
 from srpm.preprocess.bayer import mosaic_of
 from srpm.preprocess.geometry import Geometry
 from srpm.preprocess.motion import STILL, Motion
 from srpm.preprocess.planes import median_frame, quantisation
 from srpm.preprocess.preprocessor import Frame, Preprocessor, learn_preprocessor
-from srpm.reference import Reference, Template
+from srpm.reference import Reference
 from srpm.verdict import FAR_OUT, GROSS, MOST_OUTLIERS, GoodScores, fence_of, outliers
 
 FEWEST_FRAMES = 4  # To learn how frames vary. With fewer, noise comes from the pair compared.

@@ -1,7 +1,7 @@
 """Going through many frames while holding only a few."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -22,6 +22,27 @@ class Mapped(Sequence[Made]):
         if isinstance(index, slice):
             return Mapped(self._make, self._items[index])
         return self._make(self._items[index])
+
+
+class LazyMapping(Mapping[str, Made]):
+    """`make` applied to any of `keys`, anew on every access."""
+
+    def __init__(self, keys: Iterable[str], make: Callable[[str], Made]) -> None:
+        self._keys, self._make = dict.fromkeys(keys), make
+
+    def __getitem__(self, key: str) -> Made:
+        if key not in self._keys:
+            raise KeyError(key)
+        return self._make(key)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._keys
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
 
 
 def map_in_order(

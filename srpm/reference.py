@@ -11,7 +11,8 @@ from srpm.comparison import Criteria, compare_frame
 from srpm.errors import AlignmentError
 from srpm.evidence import Model
 from srpm.noise.likeness import resembles
-from srpm.noise.pair import PAIR_SCORES, Pair, PairPrior, learn_noise
+from srpm.noise.pair import PAIR_SCORES
+from srpm.noise.template import DOUBT, Template, is_in_doubt
 from srpm.options import FRAMES_PER_FALSE_REJECT
 from srpm.preprocess.motion import STILL, Motion
 from srpm.preprocess.planes import channels_last
@@ -22,14 +23,6 @@ from srpm.verdict import GoodScores
 
 # In sites. One picture's noise fakes such a motion, and undoing it would cost the frame's rim.
 FAKED_MOTION = 0.2
-
-
-@dataclass(frozen=True)
-class Template:
-    """In place of a model, for a baseline too short to show how frames vary."""
-
-    planes: Float32
-    prior: PairPrior
 
 
 @dataclass(frozen=True)
@@ -87,15 +80,18 @@ class Reference:
         """With a template, the model is of the pair's difference, which takes the frame's place."""
         if isinstance(self.normal, Model):
             return self.normal, frame
-        pair = Pair(self.normal.planes, frame.planes)
-        noise = learn_noise(pair, self.normal.prior)
-        return noise.model(self.steps.geometry.grid), replace(frame, planes=noise.difference(pair))
+        difference, noise = self.normal.difference(frame.planes)
+        return noise.model(self.steps.geometry.grid), replace(frame, planes=difference)
 
     def compare_sites(self, planes: Float32, criteria: Criteria) -> Result:
         """Like `prepare`."""
         model, frame = self.model_for(self.prepare(planes))
         limit = criteria.limit or self.good.limit(criteria.frames_per_false_reject)
         found = compare_frame(model, frame, limit, criteria, self.steps.geometry.binning)
+        problem = None
+        if isinstance(self.normal, Template) and model.pixels and found.sites.dtype != bool:
+            residuals = model.pixels.residuals.standardised(frame.planes)(())
+            problem = DOUBT if is_in_doubt(found.evidence, residuals, found.sites, limit) else None
         return Result(
             found.movers / (found.valid or np.nan),
             ChangeMap(self.steps.geometry, frame.motion, found.sites),
@@ -108,6 +104,7 @@ class Reference:
             found.inexact_draws,
             found.places,
             found.changes,
+            problem=problem,
         )
 
     def _locate_on(self, template: Template, planes: Float32) -> Motion:

@@ -12,6 +12,7 @@ from srpm.evidence import Box, Evidence
 from srpm.interval import interval_of
 from srpm.preprocess.geometry import Geometry
 from srpm.preprocess.motion import Motion
+from srpm.scenes.look import Look
 
 Verdict = Literal["pass", "fail", "unknown"]
 
@@ -59,7 +60,10 @@ class Result:
     inexact_draws: int = 0
     places: Float32 | None = None  # Signed mean residuals on a coarse grid, channels first.
     changes: Sequence[Change] = ()  # Of a camera's frame.
-    unlike: bool = False  # Whether a scene shares next to nothing with the reference.
+    look: Look | None = None  # Of a scene.
+    throughout: bool = False  # Whether none of a scene's ground looks as expected.
+    least_step: float = 0.0  # The smallest magnitude that a scene would have shown.
+    problem: str | None = None  # Why it cannot be judged, though enough of it is valid.
 
     @cached_property
     def psi(self) -> float:
@@ -77,7 +81,7 @@ class Result:
 
     @property
     def verdict(self) -> Verdict:
-        if self.valid_share < LEAST_VALID_SHARE:
+        if self.problem or self.valid_share < LEAST_VALID_SHARE:
             return "unknown"
         return "fail" if self.score > self.limit else "pass"
 

@@ -39,7 +39,12 @@ class Areas:
     amplitudes: Float32  # Over the peak of the site's area.
     log_odds: Float32  # NaN at an invalid site, and −inf at one that is settled to stay.
     # The reference says that what stays has no amplitude, with this share of an area's weight.
-    stay_weight: float
+    # None if the clusters were learned beforehand, and `log_odds` hold all that they say.
+    stay_weight: float | None
+
+    @classmethod
+    def settled(cls, log_odds: Float32) -> "Areas":
+        return cls(np.zeros(log_odds.shape, np.int32), np.zeros_like(log_odds), log_odds, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +86,10 @@ def sample_moves(
     values, labels, odds = (gather(lattice, patches, opened, each[None])[:, 0] for each in planes)
     values, labels = np.ascontiguousarray(values), labels.astype(np.int32)
     sites = values, labels, field_of(graph, valid, np.ascontiguousarray(odds))
-    priors = priors_of(
-        np.bincount(areas.labels[areas.log_odds > -np.inf], minlength=1), areas.stay_weight
-    )
+    priors, is_settled = np.empty((0, 6)), areas.stay_weight is None
+    if areas.stay_weight is not None:
+        sizes = np.bincount(areas.labels[areas.log_odds > -np.inf], minlength=1)
+        priors = priors_of(sizes, areas.stay_weight)
     moving, stream = np.zeros((2, len(opened)), np.int64), new_stream(seed)
     moving[:, patches] = _words(values > 0.5)
     chances, counts = np.zeros_like(values), opened[patches]
@@ -97,7 +103,7 @@ def sample_moves(
         inexact = run_rounds(graph, sites, priors, moving, stream, HORIZON_LIMIT, total, words)
         return np.bitwise_count((words & counts).view(np.uint64)).sum(axis=1).tolist(), inexact
 
-    run(BURN_IN, np.zeros_like(values))
+    run(0 if is_settled else BURN_IN, np.zeros_like(values))
     movers, inexact = run(sweeps or FEWEST_ROUNDS, chances)
     while not sweeps and len(movers) < MOST_ROUNDS and not _precise(movers):
         more, undecided = run(2, chances)

@@ -16,14 +16,16 @@ from srpm.descriptors.pixels import PixelDescriptor, Residuals, Standard
 from srpm.evidence import Model, Scale
 from srpm.niw import Niw
 from srpm.noise.pair import PairPrior
-from srpm.noise.seasons import Seasons
+from srpm.noise.template import Template
 from srpm.preprocess.geometry import Geometry
 from srpm.preprocess.light import Photometry
 from srpm.preprocess.preprocessor import Preprocessor
 from srpm.preprocess.registration import Registration
 from srpm.published.reference import PublishedReference
-from srpm.reference import Reference, Template
-from srpm.scenes import SceneReference
+from srpm.reference import Reference
+from srpm.scenes.ground import Ground
+from srpm.scenes.history import History
+from srpm.scenes.reference import SceneReference
 from srpm.variants import Variant
 from srpm.verdict import GoodScores
 
@@ -31,7 +33,10 @@ AnyReference = Reference | SceneReference | PublishedReference
 
 SCHEMA: dict[str, tuple[type, str]] = {
     "camera": (Reference, "steps channels normal good channel_axis variants"),
-    "scenes": (SceneReference, "geometry radar expected prior ignored channel_axis variants"),
+    "scenes": (
+        SceneReference,
+        "geometry radar ground history cover prior ignored channel_axis variants",
+    ),
     "variant": (Variant, "top left departure variance usual"),
     "preprocessor": (
         Preprocessor,
@@ -51,7 +56,8 @@ SCHEMA: dict[str, tuple[type, str]] = {
     "good": (GoodScores, "scores margin"),
     "template": (Template, "planes prior"),
     "prior": (PairPrior, "grid floor signed"),
-    "seasons": (Seasons, "planes inflation"),
+    "ground": (Ground, "size planes names sample_size store"),
+    "history": (History, "maps days noise reach moments"),
 }
 SEQUENCES: dict[str, Any] = {"layers": Layers, "tuple": tuple, "list": list}
 _NAMES = {kind: name for name, (kind, _) in SCHEMA.items()}
@@ -68,9 +74,12 @@ def to_tree(value: Any, arrays: dict[str, Array], path: str = "reference") -> An
     if isinstance(value, np.ndarray):
         arrays[path] = value
         return {"array": path}
+    if isinstance(value, Mapping):
+        parts = ((key, np.frombuffer(each, np.uint8)) for key, each in value.items())
+        return {"bytes": {key: to_tree(each, arrays, f"{path}.{key}") for key, each in parts}}
     if isinstance(value, PublishedReference):
-        parts = value.to_arrays().items()
-        return {"published": {key: to_tree(each, arrays, f"{path}.{key}") for key, each in parts}}
+        named = value.to_arrays().items()
+        return {"published": {key: to_tree(each, arrays, f"{path}.{key}") for key, each in named}}
     name = _NAMES.get(type(value))
     if name is None:
         return value.item() if isinstance(value, np.generic) else value
@@ -92,6 +101,8 @@ def from_tree(tree: Any, arrays: Mapping[str, Array]) -> Any:
     if name in SEQUENCES:
         return SEQUENCES[name]([from_tree(each, arrays) for each in content])
     parts = {key: from_tree(each, arrays) for key, each in content.items()}
+    if name == "bytes":
+        return {key: each.tobytes() for key, each in parts.items()}
     if name == "published":
         return PublishedReference.from_arrays(parts)
     return SCHEMA[name][0](**{own: parts[key] for key, own in fields_of(name).items()})

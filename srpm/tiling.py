@@ -5,12 +5,12 @@ from itertools import product
 
 import numpy as np
 
-from srpm.arrays import Float32, Window
+from srpm.arrays import Array, Window
 from srpm.lazy import map_in_order
 
-TILE, HALO = 1024, 96  # Sites along a side: multiples of the widest windows' cells.
-# A scene larger than a tile is sampled in so many patches along each side, of so many sites.
-PATCHES, PATCH = 10, 96
+TILE, HALO = 1024, 32  # Sites along a side: multiples of the widest windows' cells.
+# A scene longer than a sample is sampled in so many patches along that side.
+SAMPLE, PATCHES = 1024, 10
 
 
 def tiles(rows: int, columns: int) -> list[Window]:
@@ -21,28 +21,43 @@ def tiles(rows: int, columns: int) -> list[Window]:
     return list(product(downs, acrosses))
 
 
-def with_halo(window: Window, size: tuple[int, int]) -> tuple[Window, Window]:
+def with_halo(window: Window, size: tuple[int, ...], halo: int = HALO) -> tuple[Window, Window]:
     """The sites that a tile depends on, and where the tile lies among them."""
     rows, columns = (
-        slice(max(span.start - HALO, 0), min(span.stop + HALO, length))
+        slice(max(span.start - halo, 0), min(span.stop + halo, length))
         for span, length in zip(window, size, strict=True)
     )
+    return (rows, columns), relative(window, (rows, columns))
+
+
+def relative(window: Window, outer: Window) -> Window:
     down, across = (
-        slice(span.start - outer.start, span.stop - outer.start)
-        for span, outer in zip(window, (rows, columns), strict=True)
+        slice(span.start - other.start, span.stop - other.start)
+        for span, other in zip(window, outer, strict=True)
     )
-    return (rows, columns), (down, across)
+    return down, across
 
 
-def mosaic(read: Callable[[Window], Float32], rows: int, columns: int, threads: int) -> Float32:
+def overlap(first: Window, second: Window) -> Window | None:
+    rows, columns = (
+        slice(max(one.start, other.start), min(one.stop, other.stop))
+        for one, other in zip(first, second, strict=True)
+    )
+    return (rows, columns) if rows.start < rows.stop and columns.start < columns.stop else None
+
+
+def mosaic(
+    read: Callable[[Window], Array], size: tuple[int, ...], threads: int, side: int = 0
+) -> Array:
     """A fair sample of a scene, as one picture: all of it, or evenly spaced patches."""
-    downs, acrosses = _patches(rows), _patches(columns)
+    downs, acrosses = (_patches(length, side or SAMPLE) for length in size)
     parts = iter(map_in_order(read, product(downs, acrosses), threads))
     return np.block([[next(parts) for _ in acrosses] for _ in downs])
 
 
-def _patches(length: int) -> list[slice]:
-    if length <= TILE:
+def _patches(length: int, side: int) -> list[slice]:
+    if length <= side:
         return [slice(0, length)]
-    starts = np.linspace(0, length - PATCH, 2 * PATCHES + 1)[1::2].astype(int).tolist()
-    return [slice(start, start + PATCH) for start in starts]
+    patch = side // PATCHES
+    starts = (np.arange(PATCHES) + 0.5) * length / PATCHES - patch / 2
+    return [slice(start, start + patch) for start in starts.astype(int).tolist()]

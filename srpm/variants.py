@@ -13,6 +13,7 @@ from srpm.arrays import Bools, Float32, Window
 from srpm.descriptors.pixels import Residuals, rotated
 from srpm.filters import blur, dilate, erode
 
+MARGIN = 3  # In sites, around an outline that is accepted.
 MOST_SHOWN = 1.25
 OWN_LIGHT = 0.1  # A lamp or a glossy label follows the scene's light only to within this share.
 # A mean of n frames adds 1 / n of the noise's variance, and the same error to every frame.
@@ -31,6 +32,11 @@ class Variant:
     departure: Float32
     variance: Float32  # Has no channels.
     usual: Float32 | None = None  # The learned look, unless that changes with the season.
+
+    @property
+    def window(self) -> Window:
+        rows, columns = self.variance.shape[1:]
+        return slice(self.top, self.top + rows), slice(self.left, self.left + columns)
 
     def remove(
         self, planes: Float32, usual: Float32 | None = None, window: Window | None = None

@@ -22,7 +22,14 @@ def upgrade() -> None:
         },
         "files": {"modified_at": sa.DateTime(timezone=True)},
         "streams": {"weaknesses": sa.JSON, "drawn": sa.JSON, "receivers": sa.JSON},
-        "alerts": {"shown_number": sa.BigInteger, "shown": sa.Text},
+        "alerts": {
+            "shown_number": sa.BigInteger,
+            "shown": sa.Text,
+            "area_hectares": sa.Double,
+            "longitude": sa.Double,
+            "latitude": sa.Double,
+            "direction": sa.Text,
+        },
         "baselines": {"accepted": sa.JSON},
         "requests": {"completes": sa.Boolean},
     }

@@ -1,7 +1,7 @@
 """What every chart is: limits set once from Phase I, and a pure step over its own memory."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
@@ -94,6 +94,8 @@ class Signal(NamedTuple):
     # Whether it is about the stream as a whole, and its place only an example.
     scattered: bool = False
     kind: str = "change"
+    # Of its episode, if the chart itself knows which one it is and when that is over.
+    key: str | None = None
 
 
 class Update(NamedTuple):
@@ -163,11 +165,15 @@ class Chart(Stored):
         """The memory before the first frame."""
         return b""
 
+    def resume(self, memories: tuple[bytes, ...], episodes: Collection[str]) -> bytes:
+        """The memory under new limits, given those under the old and the open episodes' keys."""
+        return self.start()
+
     @abstractmethod
     def step(self, memory: bytes, observation: Observation) -> Update:
         """Take in one judged frame."""
 
-    def forget(self, memory: bytes, place: Place) -> bytes:
+    def forget(self, memory: bytes, place: Place, episodes: Collection[str]) -> bytes:
         """The memory without what it has gathered in a place that is now accepted."""
         return memory
 

@@ -18,6 +18,7 @@ GROWN = 1.25
 # An acknowledgement covers a change up to this many times as strong. Its outline may reach beyond
 # what was shown by this share of the image, and this share of its own shorter side.
 WORSE, MARGIN, OWN_MARGIN = 1.5, 1 / 32, 0.25
+BY_GROUND = "persistence"  # The chart that follows each change itself, and gives it a key.
 MOST_AT_ONCE = 3  # More changes than this that begin together are one.
 
 
@@ -106,6 +107,23 @@ def update(
             news.grown.append(followed := _showing(followed, found))
         (news.opened if followed.quiet < QUIET_FRAMES else news.cleared).append(followed)
     return news
+
+
+def update_by_key(
+    episodes: Sequence[Episode], signals: Sequence[Signal], recent: Sequence[int]
+) -> News:
+    """For a chart that follows each change itself. An episode lasts as long as its signal."""
+    news, known = News([], [], [], []), {each.key: each for each in episodes}
+    for signal in signals:
+        episode = known.pop(signal.key or "", None)
+        if signal.key and signal.firing:
+            into = news.grown if episode else news.raised
+            episode = _showing(
+                episode or _begin(signal, recent, 0)._replace(key=signal.key), [signal]
+            )
+            into.append(episode)
+        news.opened.extend([episode] if episode else [])
+    return news._replace(cleared=[*known.values()])
 
 
 def _fits(signal: Signal, episode: Episode) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from monitor.analysis import Analysis
 from monitor.charts import episodes
 from monitor.charts.chart import HISTORY, Place, Signal, Statistic
-from monitor.charts.episodes import Episode
+from monitor.charts.episodes import BY_GROUND, Episode
 from monitor.charts.faults import BLINDING, FaultMemory
 from monitor.charts.limits import Limits
 from monitor.charts.packing import pack, unpack
@@ -58,16 +58,17 @@ def start(limits: Limits) -> ChartState:
 
 def carry_over(state: ChartState, limits: Limits) -> ChartState:
     """Start on new limits with the old episodes open: they clear once frames are in control."""
-    return replace(state, memories=start(limits).memories, judged_ids=b"")
+    keys = {each.key for each in state.episodes}
+    memories = tuple(chart.resume(state.memories, keys) for chart in limits.charts)
+    return replace(state, memories=memories, judged_ids=b"")
 
 
 def without(state: ChartState, limits: Limits | None, key: str, place: Place | None) -> ChartState:
     """After an episode has been accepted as normal. `limits` are those of the state, if known."""
-    memories = state.memories
+    memories, opened = state.memories, tuple(each for each in state.episodes if each.key != key)
     if limits and place:
-        pairs = zip(limits.charts, memories, strict=True)
-        memories = tuple(chart.forget(memory, place) for chart, memory in pairs)
-    opened = tuple(each for each in state.episodes if each.key != key)
+        pairs, keys = zip(limits.charts, memories, strict=True), {each.key for each in opened}
+        memories = tuple(chart.forget(memory, place, keys) for chart, memory in pairs)
     return replace(state, memories=memories, episodes=opened)
 
 
@@ -114,6 +115,12 @@ def advance(
         (True, signals, judged_ids),
     ):
         own = [each for each in live if (each.kind == "change") == is_change]
+        keyed = [each for each in own if each.chart == BY_GROUND]
+        if keyed or any(each.key for each in own_signals):
+            found = episodes.update_by_key(keyed, own_signals, array("q", ids))
+            news = episodes.News(*map(operator.add, news, found))
+            own = [each for each in own if each.chart != BY_GROUND]
+            own_signals = [each for each in own_signals if not each.key]
         if own or own_signals:
             found = episodes.update(own, own_signals, array("q", ids), acknowledged)
             news = episodes.News(*map(operator.add, news, found))

@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 
 from monitor.errors import UserError
-from monitor.observation import Observation, PhaseOne, Reading, Spot, Vitals
+from monitor.images import Grid
+from monitor.observation import Observation, Overpass, PhaseOne, Reading, Spot, Vitals
+from srpm.runlength import ROW, Runs
+from srpm.scenes.look import Look
 
 FORMAT_VERSION = 1
 PREFIX = struct.Struct("<BI")  # The format version and the header's length.
@@ -35,7 +38,7 @@ def unpack(data: bytes) -> tuple[Any, list[bytes]]:
 
 def observation_to_bytes(observation: Observation) -> bytes:
     whole, vitals, places = observation.whole, observation.vitals, observation.places
-    header = {
+    header: dict[str, Any] = {
         "whole": whole and astuple(whole),
         "vitals": vitals and astuple(vitals),
         "fault": observation.fault,
@@ -46,26 +49,36 @@ def observation_to_bytes(observation: Observation) -> bytes:
         "spots": observation.spots,
     }
     blobs = [] if places is None else [places.astype("<f4").tobytes()]
-    if observation.ground is not None:
-        header["ground"] = observation.ground.shape
-        blobs.append(zlib.compress(observation.ground.tobytes(), 1))
+    if overpass := observation.overpass:
+        plain = {"look": None, "grid": grid_to_json(overpass.grid), "regions": [*overpass.regions]}
+        header["overpass"] = overpass._asdict() | plain
+        blobs += [each.to_bytes() for each in (*overpass.look, *overpass.regions.values())]
     return pack(header, blobs)
 
 
 def observation_from_bytes(data: bytes) -> Observation:
     header, blobs = unpack(data)
-    ground = None
-    if "ground" in header:
-        ground = np.frombuffer(zlib.decompress(blobs.pop()), np.uint8).reshape(header["ground"])
+    rest = blobs[bool(header["places"]) :]
+    overpass = _of_cells(header["ground"], *rest) if "ground" in header else None
+    if fields := header.get("overpass"):
+        runs = [Runs.from_bytes(each) for each in rest]
+        overpass = Overpass(**fields)._replace(
+            look=Look(*runs[:3]),
+            size=tuple(fields["size"]),
+            grid=grid_from_json(fields["grid"]),
+            regions=dict(zip(fields["regions"], runs[3:], strict=True)),
+        )
     return Observation(
         whole=header["whole"] and _reading(*header["whole"]),
         vitals=header["vitals"] and Vitals(*header["vitals"]),
         fault=header["fault"],
         p_different=header["p_different"],
         regions={name: _reading(*fields) for name, fields in header["regions"].items()},
-        places=np.frombuffer(blobs[0], "<f4").reshape(header["places"]).copy() if blobs else None,
+        places=np.frombuffer(blobs[0], "<f4").reshape(header["places"]).copy()
+        if header["places"]
+        else None,
         light=header["light"],
-        ground=ground,
+        overpass=overpass,
         spots=tuple(
             Spot(tuple(box), score, tuple(regions))
             for box, score, regions, _ in header.get("spots", ())
@@ -83,6 +96,23 @@ def phase_one_from_bytes(data: bytes) -> PhaseOne:
     header, blobs = unpack(data)
     observations, count = [observation_from_bytes(blob) for blob in blobs], len(header["blocks"])
     return PhaseOne(observations[:count], accepted=observations[count:], **header)
+
+
+def grid_to_json(grid: Grid | None) -> list[Any] | None:
+    return [grid.crs, grid.transform, grid.height, grid.width] if grid else None
+
+
+def grid_from_json(stored: list[Any] | None) -> Grid | None:
+    return Grid(stored[0], tuple(stored[1]), stored[2], stored[3]) if stored else None
+
+
+def _of_cells(size: list[int], packed: bytes) -> Overpass:
+    """Release 0.1.0 stored a byte for each cell: 0 unseen, 1 unchanged, or ten times a score."""
+    codes = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(size)
+    changed = Runs.of(codes > 1)
+    scores = codes[np.divmod(changed.start, ROW)] / 10
+    look = Look(Runs.of(codes > 0), changed.carrying(0 * scores, scores), Runs.none(2))
+    return Overpass(look, (size[0], size[1]))
 
 
 def _reading(psi: float, score: float, peak: list[float]) -> Reading:

@@ -1,81 +1,36 @@
-"""For satellites: change that two consecutive valid looks share in the same place.
+"""For satellites: change that consecutive valid looks share in the same place.
 
 Cloud masks miss haze and shadow, but those seldom fall on the same ground twice running.
 """
 
 import math
-import zlib
-from collections.abc import Iterator
-from typing import Literal, NamedTuple, Self
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Literal, Self
 
 import numpy as np
 
-from monitor.charts.chart import (
-    HISTORY,
-    Calibration,
-    Chart,
-    Onset,
-    Place,
-    Signal,
-    Statistic,
-    Update,
-)
-from monitor.charts.episodes import NEARBY
-from monitor.charts.packing import pack, unpack
+from monitor.charts.chart import Calibration, Chart, Onset, Place, Signal, Statistic, Update
 from monitor.charts.shewhart import FIXED_LIMIT
-from monitor.observation import SCORE_STEP, UNCHANGED, Observation
+from monitor.charts.tracking import close, take_in
+from monitor.charts.tracks import PATCH, Tracks, packed_tracks
+from monitor.observation import Observation
 from monitor.settings import GROUND_PRESETS
-from srpm.arrays import Array
 from srpm.verdict import MOST_OUTLIERS
 
-FEWEST_CELLS = 4
-# Cells this near belong to one patch, and patches this share of the scene apart are two places.
-JOINED, APART = 2, 0.02
-MOST_PATCHES = 20
-# So many scenes running with nothing in common with the reference are no longer weather.
-UNLIKE_RUN = 6
 # A real change inside the baseline must not blind the chart, so it raises the limit only this far.
 HIGHEST_LEARNED = 2 * FIXED_LIMIT
-# The fixed limit stands for one false alert in so many scenes. Rarer ones raise it.
-VOUCHED_SCENES = 100
-
-
-class Plot(Place):
-    """A piece of ground. Unlike what a camera sees, it does not move, so its reach is short."""
-
-    def gap(self, other: Place) -> float:
-        return super().gap(other) + NEARBY - APART
-
-
-class _Memory(NamedTuple):
-    """Bytes for each cell. An age counts judged scenes."""
-
-    last: Array  # Its latest valid look.
-    shared: Array  # The weaker of its latest two, if both showed change, else 0.
-    first_changed: Array  # The age of the look with which its run of changed looks began.
-    last_unchanged: Array
-
-    def after(self, look: Array) -> "_Memory":
-        seen, changed, was_changed = look > 0, look > UNCHANGED, self.last > UNCHANGED
-        first, unchanged = (np.minimum(age + 1, HISTORY) for age in self[2:])
-        return _Memory(
-            np.where(seen, look, self.last),
-            np.where(seen, np.minimum(look, self.last) * (changed & was_changed), self.shared),
-            first * (was_changed & (look != UNCHANGED)),
-            unchanged * (look != UNCHANGED),
-        )
-
-
-class _Patch(NamedTuple):
-    strength: float
-    place: Plot
-    onset: Onset
+# The fixed limit stands for one false alert in so many scenes. Each e-fold beyond adds the second.
+VOUCHED_SCENES, RARER = 100, 0.1
+# If so many held-out dates changed over this share of the ground, such a scene is likely weather.
+WEATHER_DATES, WEATHER_SHARE = 2, 0.1
 
 
 class PersistenceChart(Chart):
     weight = 1.0
 
     name: Literal["persistence"] = "persistence"
+    weather_share: float = 1.0  # A scene with more changed is a doubtful look.
 
     @classmethod
     def applies(cls, calibration: Calibration) -> bool:
@@ -85,7 +40,12 @@ class PersistenceChart(Chart):
     def calibrate(cls, calibration: Calibration, rate: float) -> list[Self]:
         usual = min(max(cls._in_control(calibration, rate), FIXED_LIMIT), HIGHEST_LEARNED)
         rarer = max(-math.log(rate * max(len(calibration.judged), VOUCHED_SCENES)), 0)
-        return [cls(limit=round(usual + SCORE_STEP * rarer, 2))]
+        return [cls(limit=round(usual + RARER * rarer, 2), weather_share=cls._weather(calibration))]
+
+    @staticmethod
+    def _weather(calibration: Calibration) -> float:
+        wide = sum(each.whole.psi > WEATHER_SHARE for each in calibration.judged if each.whole)
+        return WEATHER_SHARE if wide >= WEATHER_DATES else 1.0
 
     @classmethod
     def advice(cls, calibration: Calibration, rate: float) -> list[str]:
@@ -102,82 +62,48 @@ class PersistenceChart(Chart):
 
         One place that changed in a few of them must not raise the limit of all the others.
         """
-        chart, memory, values = cls(limit=FIXED_LIMIT), b"", [0.0]
-        for observation in calibration.judged:
-            memory, statistic, _ = chart.step(memory, observation)
-            values.append(statistic.value if statistic else 0.0)
+        tracks = Tracks((0, 0), None)
+        overpasses = filter(None, (each.overpass for each in calibration.judged))
+        values = [0.0, *(take_in(tracks, each, math.inf) for each in overpasses)]
         return float(np.quantile(values, 1 - max(rate, MOST_OUTLIERS)))
 
-    def forget(self, memory: bytes, place: Place) -> bytes:
-        unlike, cells = _recall(memory)
-        layers, (rows, columns) = np.stack(cells), cells.last.shape
-        down = slice(int(place.top * rows), math.ceil(place.bottom * rows))
-        layers[:, down, int(place.left * columns) : math.ceil(place.right * columns)] = 0
-        return _remember(unlike, _Memory(*layers)) if memory else memory
+    def resume(self, memories: tuple[bytes, ...], episodes: Collection[str]) -> bytes:
+        """The ground's history outlives a baseline."""
+        if not (memory := packed_tracks(memories)):
+            return b""
+        tracks = Tracks.from_bytes(memory)
+        ended = [at for at, alert in enumerate(tracks.alerts) if alert.key not in episodes]
+        close(tracks, np.isin(tracks.patches["alert"], ended))
+        return tracks.to_bytes()
+
+    def forget(self, memory: bytes, place: Place, episodes: Collection[str]) -> bytes:
+        return self.resume((memory,), episodes)
 
     def step(self, memory: bytes, observation: Observation) -> Update:
-        unlike, cells = _recall(memory)
-        if (look := observation.ground) is None:
-            unlike, look = unlike + 1, np.zeros_like(cells.last)
-        else:
-            unlike = 0
-        cells = cells.after(look)
-        patches = sorted(_patches(cells), reverse=True)[:MOST_PATCHES]
-        signals = [
-            Signal(self.name, strength > self.limit, onset, place, region, strength)
-            for strength, place, onset in patches
-            for region in _regions_at(place, observation) or [None]
-        ]
-        if unlike >= UNLIKE_RUN:
-            signals.append(Signal(self.name, True, Onset(*[unlike - 1] * 3), Plot(0, 0, 1, 1)))
-        highest = patches[0].strength if patches else 0.0
-        return Update(_remember(unlike, cells), Statistic(highest, self.limit), signals)
+        if (overpass := observation.overpass) is None:
+            return Update(memory, None)
+        tracks = Tracks.from_bytes(memory) if memory else Tracks(overpass.size, overpass.grid)
+        if not overpass.is_on(tracks.size, tracks.grid):
+            earlier = [*tracks.retired, replace(tracks, retired=[]).to_bytes()]
+            tracks = Tracks(overpass.size, overpass.grid, retired=earlier)
+        highest = round(take_in(tracks, overpass, self.limit, self.weather_share), 2)
+        signals = list(self._signals(tracks))
+        return Update(tracks.to_bytes(), Statistic(highest, self.limit), signals)
 
-
-def _remember(unlike: int, cells: _Memory) -> bytes:
-    return pack([unlike, cells.last.shape], [zlib.compress(np.stack(cells).tobytes(), 1)])
-
-
-def _recall(memory: bytes) -> tuple[int, _Memory]:
-    """At the start, one unseen cell stands for a grid of any shape."""
-    if not memory:
-        return 0, _Memory(*np.zeros((len(_Memory._fields), 1, 1), np.uint8))
-    (unlike, shape), [layers] = unpack(memory)
-    return unlike, _Memory(*np.frombuffer(zlib.decompress(layers), np.uint8).reshape(-1, *shape))
-
-
-def _patches(cells: _Memory) -> Iterator[_Patch]:
-    from scipy import ndimage
-
-    if not cells.shared.any():
-        return
-    # Where cloud hid one of the two looks, the other still holds a patch together.
-    linked = (cells.shared > 0) | ((cells.last > UNCHANGED) & (cells.last_unchanged > 1))
-    labels = ndimage.label(ndimage.maximum_filter(linked, JOINED + 1))[0] * linked
-    height, width = linked.shape
-    for label, window in enumerate(ndimage.find_objects(labels), 1):
-        inside, (rows, columns) = (labels[window] == label) & (cells.shared[window] > 0), window
-        _, shared, first, unchanged = (layer[window][inside] for layer in cells)
-        if len(shared) >= FEWEST_CELLS:
-            box = (
-                columns.start / width,
-                rows.start / height,
-                columns.stop / width,
-                rows.stop / height,
+    def _signals(self, tracks: Tracks) -> Iterator[Signal]:
+        """One for each alert with an open patch. It fires if it has new ground."""
+        (rows, columns), now = tracks.size, len(tracks.times) - 1
+        opened = tracks.patches[np.unique(tracks.opened.values[:, PATCH]).astype(int)]
+        opened = opened[np.argsort(-opened["sites"], kind="stable")]
+        for largest in opened[np.unique(opened["alert"], return_index=True)[1]]:
+            key, region, (top, bottom, left, right), grown = tracks.alerts[largest["alert"]]
+            began, calm = now - int(largest["first"]), now - int(largest["calm"])
+            yield Signal(
+                self.name,
+                grown == now,
+                Onset(began, max(calm - 1, began), began),
+                Place(left / columns, top / rows, right / columns, bottom / rows),
+                region,
+                float(largest["score"]),
+                key=key,
             )
-            began = int(np.median(first))
-            onset = Onset(began, max(int(np.median(unchanged)) - 1, began), began)
-            yield _Patch(
-                round(int(np.sort(shared)[-FEWEST_CELLS]) * SCORE_STEP, 1), Plot(*box), onset
-            )
-
-
-def _regions_at(place: Place, observation: Observation) -> list[str | None]:
-    """The named regions whose strongest change lies in this place."""
-    return [
-        name
-        for name, reading in observation.regions.items()
-        if reading.psi
-        and place.top <= reading.peak[0] <= place.bottom
-        and place.left <= reading.peak[1] <= place.right
-    ]

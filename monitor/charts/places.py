@@ -6,6 +6,7 @@ direction tests whether its shift has ended. So the end of a fault shows as quic
 did, however long it lasted.
 """
 
+from collections.abc import Collection
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -129,7 +130,7 @@ class PlacesChart(Chart):
         value = max([highest, *(self.limit + ENDED - watch.doubt for watch in watches)])
         return Update(memory, Statistic(value, self.limit), signals)
 
-    def forget(self, memory: bytes, place: Place) -> bytes:
+    def forget(self, memory: bytes, place: Place, episodes: Collection[str]) -> bytes:
         watches = np.frombuffer(memory, "<f4", offset=len(self.start())).reshape(-1, 3)
         elsewhere = [self._place(int(window)).gap(place) > 0 for window in watches[:, 0]]
         return self.start() + bytes(watches[np.array(elsewhere, bool)])

@@ -5,6 +5,7 @@ adds log θ − (1 − θ) log p.
 """
 
 import math
+from collections.abc import Collection
 from functools import cached_property
 from typing import Literal, Self
 
@@ -68,7 +69,7 @@ class PsiChart(Chart):
     def start(self) -> bytes:
         return VALUE.pack(0.0)
 
-    def forget(self, memory: bytes, place: Place) -> bytes:
+    def forget(self, memory: bytes, place: Place, episodes: Collection[str]) -> bytes:
         return self.start()
 
     def step(self, memory: bytes, observation: Observation) -> Update:

@@ -45,6 +45,10 @@ _FLAGS = {
         float | None,
         typer.Option(help="The smallest change that fails: pixels; hectares for scenes."),
     ],
+    "direction": Annotated[
+        Literal["loss", "gain", "both"] | None,
+        typer.Option(help="For scenes: whether only falling or only rising values count."),
+    ],
     "seed": Annotated[int | None, typer.Option(help="Of the sampler. Default: 0.")],
     "sweeps": Annotated[
         int | None, typer.Option(help="Exactly this many draws of psi, with no early stop.")

@@ -3,8 +3,8 @@
 import heapq
 import json
 import os.path
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -19,16 +19,15 @@ from monitor.comparing.lines import HEADING, json_line, table_line
 from monitor.comparing.maps import map_names, write_maps
 from monitor.comparing.stored import is_stored, load_stored
 from monitor.comparing.timing import kernel_clock
-from monitor.errors import FrameRejectedError, UserError
-from monitor.images import ReadSettings, list_frames, open_scene, read_image
-from monitor.judging.scene_reading import check_baseline_size
-from monitor.judging.scenes import open_scene_baseline
+from monitor.errors import FrameRejectedError, UnusableBaselineError, UserError
+from monitor.images import Image, ReadSettings, list_frames, open_scene, read_image
+from monitor.judging.scene_learning import Opener
 from monitor.pipeline import Baseline, analyse, has_tiles, learn
 from monitor.settings import GROUND_PRESETS, AnalysisSettings
 from srpm.lazy import Mapped, map_in_order
 from srpm.noise.pair import PAIR_SCORES
 from srpm.published.reference import PublishedReference
-from srpm.result import LEAST_VALID_SHARE, Verdict
+from srpm.result import Verdict
 
 MOST_PLOTTED = 6
 
@@ -53,25 +52,23 @@ class Outputs:
 
 def run_job(job: Job, outputs: Outputs) -> bool:
     """Returns whether every image could be read and compared."""
-    with _prepared(job, outputs, [job.images]) as (job, baseline, [paths], stems):
-        all_done, highest = True, list[tuple[float, int, Analysis]]()
-        if not outputs.as_json:
-            print(HEADING)
-        for index, (analysis, verdict) in enumerate(_judge(job, baseline, paths, stems)):
-            if analysis is None:
-                all_done = False
-                continue
-            line = json_line if outputs.as_json else table_line
-            print(line(paths[index], analysis, verdict), flush=True)
-            if outputs.plot and analysis.score is not None:
-                highest = heapq.nlargest(
-                    MOST_PLOTTED, [*highest, (analysis.score, -index, analysis)]
-                )
-        if outputs.plot:
-            from monitor.comparing.plot import plot_comparisons
+    job, baseline, [paths], stems = _prepared(job, outputs, [job.images])
+    all_done, highest = True, list[tuple[float, int, Analysis]]()
+    if not outputs.as_json:
+        print(HEADING)
+    for index, (analysis, verdict) in enumerate(_judge(job, baseline, paths, stems)):
+        if analysis is None:
+            all_done = False
+            continue
+        line = json_line if outputs.as_json else table_line
+        print(line(paths[index], analysis, verdict), flush=True)
+        if outputs.plot and analysis.score is not None:
+            highest = heapq.nlargest(MOST_PLOTTED, [*highest, (analysis.score, -index, analysis)])
+    if outputs.plot:
+        from monitor.comparing.plot import plot_comparisons
 
-            shown = [(paths[-index], analysis) for _, index, analysis in highest]
-            plot_comparisons(outputs.plot, baseline, shown, job.reading)
+        shown = [(paths[-index], analysis) for _, index, analysis in highest]
+        plot_comparisons(outputs.plot, baseline, shown, job.reading)
     return all_done
 
 
@@ -79,38 +76,35 @@ def run_evaluation(
     job: Job, good: list[Path], bad: list[Path], as_json: bool, plot: Path | None
 ) -> bool:
     """Returns whether every image could be read and compared."""
-    with _prepared(job, Outputs(as_json, None, plot), [good, bad]) as (job, baseline, groups, _):
-        if isinstance(reference := baseline.reference, PublishedReference):
-            raise UserError("evaluate needs a limit to weigh, and the published preset has none")
-        if both := {each.resolve() for each in groups[0]} & {each.resolve() for each in groups[1]}:
-            raise UserError(f"{min(both)} is among both the good and the bad parts")
-        if any(job.reference.resolve() in each.resolve().parents for each in groups[0]):
-            tell("some good parts were learned from, so they pass more often than new ones will")
-        paths, all_done, judged = [*groups[0], *groups[1]], True, []
-        for path, (analysis, verdict) in zip(
-            paths, _judge(job, baseline, paths, None), strict=True
-        ):
-            judged.append(Judged(path, verdict, analysis.score if analysis else None))
-            all_done &= analysis is not None
-        scores, settings = getattr(reference, "good", PAIR_SCORES), baseline.settings
-        found = Evaluation(
-            judged[: len(groups[0])],
-            judged[len(groups[0]) :],
-            settings.limit or scores.limit(settings.frames_per_false_reject),
-            {rate: scores.limit(rate) for rate in RATES},
-        )
-        print(json.dumps(found.fields()) if as_json else "\n".join(map(printable, found.lines())))
-        if plot:
-            from monitor.comparing.evaluation_plot import plot_evaluation
+    job, baseline, groups, _ = _prepared(job, Outputs(as_json, None, plot), [good, bad])
+    if isinstance(reference := baseline.reference, PublishedReference):
+        raise UserError("evaluate needs a limit to weigh, and the published preset has none")
+    if both := {each.resolve() for each in groups[0]} & {each.resolve() for each in groups[1]}:
+        raise UserError(f"{min(both)} is among both the good and the bad parts")
+    if any(job.reference.resolve() in each.resolve().parents for each in groups[0]):
+        tell("some good parts were learned from, so they pass more often than new ones will")
+    paths, all_done, judged = [*groups[0], *groups[1]], True, []
+    for path, (analysis, verdict) in zip(paths, _judge(job, baseline, paths, None), strict=True):
+        judged.append(Judged(path, verdict, analysis.score if analysis else None))
+        all_done &= analysis is not None
+    scores, settings = getattr(reference, "good", PAIR_SCORES), baseline.settings
+    found = Evaluation(
+        judged[: len(groups[0])],
+        judged[len(groups[0]) :],
+        settings.limit or scores.limit(settings.frames_per_false_reject),
+        {rate: scores.limit(rate) for rate in RATES},
+    )
+    print(json.dumps(found.fields()) if as_json else "\n".join(map(printable, found.lines())))
+    if plot:
+        from monitor.comparing.evaluation_plot import plot_evaluation
 
-            plot_evaluation(plot, found, baseline, job.reading)
+        plot_evaluation(plot, found, baseline, job.reading)
     return all_done
 
 
-@contextmanager
 def _prepared(
     job: Job, outputs: Outputs, given: list[list[Path]]
-) -> Iterator[tuple[Job, Baseline, list[list[Path]], list[Path] | None]]:
+) -> tuple[Job, Baseline, list[list[Path]], list[Path] | None]:
     """The job as its reference has it, the baseline, each group's files, and their maps' names.
 
     What can be refused is refused before anything is learned.
@@ -134,10 +128,7 @@ def _prepared(
         from monitor.comparing.plot import check_plot_path
 
         check_plot_path(outputs.plot, [*references, *chain(*groups)])
-    with ExitStack() as stack:
-        if not baseline and job.analysis.preset in GROUND_PRESETS and not job.analysis.conflict():
-            baseline = _open_reference(job, references, stack)
-        yield job, baseline or _learn(job, references), groups, stems
+    return job, baseline or _learn(job, references), groups, stems
 
 
 def _judge(
@@ -197,24 +188,24 @@ def _files(given: Path, reading: ReadSettings) -> list[Path]:
     return paths
 
 
-def _open_reference(job: Job, paths: list[Path], stack: ExitStack) -> Baseline | None:
-    """A baseline of one scene, good while `stack` is open. Several are only checked for size."""
-    if len(paths) > 1:
-        with suppress(FrameRejectedError), open_scene(paths[0], job.reading) as first:
-            check_baseline_size(first.shape, len(paths), job.analysis)
-        return None
+def _learn(job: Job, paths: list[Path]) -> Baseline:
+    frames: Sequence[Image] | Sequence[Opener]
+    if job.analysis.preset in GROUND_PRESETS:
+        frames = [partial(open_scene, path, job.reading) for path in paths]
+    else:
+        paths = _readable(job, paths)
+        frames = Mapped(lambda path: read_image(path, job.reading), paths)
     try:
-        with progress_bar("Reading the reference"):
-            scene = stack.enter_context(open_scene(paths[0], job.reading))
-            baseline = open_scene_baseline(scene, job.analysis, job.threads)
-    except FrameRejectedError as error:
-        raise UserError(f"{paths[0]}: {error}") from error
-    if (valid := baseline.picture.valid) is not None and valid.mean() < LEAST_VALID_SHARE:
-        raise UserError(f"{paths[0]}: only {valid.mean():.0%} of the reference is valid")
+        with progress_bar("Learning the reference") as progress:
+            baseline = learn(frames, job.analysis, progress=progress, threads=job.threads)
+    except UnusableBaselineError as error:
+        raise UserError(f"{job.reference}: {error}") from error
+    for index, reason in baseline.left_out.items():
+        tell(f"left out of the reference: {paths[index]}: {reason}")
     return baseline
 
 
-def _learn(job: Job, paths: list[Path]) -> Baseline:
+def _readable(job: Job, paths: list[Path]) -> list[Path]:
     def problem(path: Path) -> str | None:
         try:
             read_image(path, job.reading)
@@ -230,9 +221,4 @@ def _learn(job: Job, paths: list[Path]) -> Baseline:
             raise UserError(f"{path}: {reason}")
         else:
             tell(f"left out of the reference: {path}: {reason}")
-    frames = Mapped(lambda path: read_image(path, job.reading), readable)
-    with progress_bar("Learning the reference") as progress:
-        baseline = learn(frames, job.analysis, progress=progress, threads=job.threads)
-    for index, reason in baseline.left_out.items():
-        tell(f"left out of the reference: {readable[index]}: {reason}")
-    return baseline
+    return readable

@@ -45,7 +45,7 @@ def table_line(path: Path, analysis: Analysis, verdict: Verdict) -> str:
         " (the chains mixed poorly: raise --sweeps)" if analysis.extras.get("poor_chains") else ""
     )
     if analysis.extras.get("unlike"):
-        remark = " (unlike the reference all over: cloud, snow or haze?)"
+        remark = " (none of the ground looks as it should)"
     if verdict == "unknown":
         remark = " (black or saturated)"
     if "hectares" in analysis.extras and analysis.psi:

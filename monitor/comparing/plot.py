@@ -12,8 +12,9 @@ from monitor.analysis import Analysis
 from monitor.cli.terminal import printable
 from monitor.errors import UserError
 from monitor.images import ReadSettings, display_limits, open_scene, preview
+from monitor.images.overviews import overview
+from monitor.images.pictures import LARGE
 from monitor.images.writing import replacing
-from monitor.judging.scene_reading import THUMBNAIL, thumbnail
 from monitor.pipeline import Baseline
 from srpm import plots
 from srpm.published.reference import PublishedReference
@@ -63,7 +64,7 @@ def plot_comparisons(
 
 def draw_frame(axes: Axes, path: Path, reading: ReadSettings, limits: tuple[float, float]) -> None:
     with open_scene(path, reading) as scene:
-        picture = thumbnail(scene, 1) if len(scene.shape) == 3 else scene.read()
+        picture = overview(scene)
     height, width = scene.shape[-3:-1]
     axes.imshow(preview(picture, limits), extent=(-0.5, width - 0.5, height - 0.5, -0.5))
 
@@ -71,7 +72,7 @@ def draw_frame(axes: Axes, path: Path, reading: ReadSettings, limits: tuple[floa
 def _draw_change(axes: Axes, analysis: Analysis) -> None:
     assert analysis.change_map is not None
     probability = analysis.change_map()
-    step = -(-max(probability.shape) // THUMBNAIL)
+    step = -(-max(probability.shape) // LARGE)
     flat = np.fmax.reduce(probability.reshape(-1, *probability.shape[-2:])[:, ::step, ::step])
     axes.figure.colorbar(axes.imshow(flat, vmin=0, vmax=1, cmap="magma"), shrink=0.7)
     axes.set_title("Probability of change")

@@ -18,9 +18,9 @@ BYTES_A_VALUE = 8
 
 def allowance_for(config: StreamConfig, baseline: Baseline | None) -> Allowance:
     """Scenes come on other grids and in other sizes than their reference, so it says nothing."""
+    if config.from_orbit:  # They stay on disk, and are read in windows.
+        return Allowance(MAX_SCENE_PIXELS, MAX_FILE_BYTES)
     file_bytes = min(MAX_FILE_BYTES, int(FILE_SHARE * usable_memory()))
-    if config.from_orbit:
-        return Allowance(MAX_SCENE_PIXELS, file_bytes)
     affordable = usable_memory() // MEMORY_A_PIXEL
     if baseline is None:
         return Allowance(affordable, file_bytes)

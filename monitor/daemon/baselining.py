@@ -28,6 +28,7 @@ from monitor.store import alerts, baselines, frames, streams, tables
 from monitor.store.baselines import Acceptance, NewBaseline
 from monitor.store.blobs import mask_shelf
 from monitor.store.columns import stored_path
+from monitor.store.ground import stage_tiles
 from monitor.store.sources import source_to_bytes
 from monitor.store.streams import Lease
 from monitor.store.tables import BASELINE_FORMAT, Record
@@ -124,7 +125,9 @@ class Baselining:
         try:
             self._note(0.0)
             with services.learning:
-                return learner.learn(material), learner.misfits
+                new = learner.learn(material)
+            stage_tiles(self._store, self._stream_id, new.tiles)
+            return new, learner.misfits
         finally:
             self.progress = None
             release_memory()
@@ -167,7 +170,7 @@ class Baselining:
         try:
             new, misfits = self.learn(material)
             if active and active.format == BASELINE_FORMAT and self._can_stay(before):
-                check_known_defects(self._store, self._stream_id, new.model)
+                check_known_defects(self._store, self._stream_id, new)
             return new, misfits
         except (FramesGoneError, MissesDefectsError) as error:
             if not self._can_stay(before):

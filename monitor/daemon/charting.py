@@ -13,6 +13,7 @@ from monitor.charts import (
     observation_from_bytes,
     observation_to_bytes,
 )
+from monitor.charts.ground_alerts import grounds_of
 from monitor.daemon.alerting import AlertChange, clear_all_but, match_to_alerts, store_change
 from monitor.daemon.evidence import Witness
 from monitor.images import Source
@@ -46,12 +47,10 @@ class Charting:
         self.witness.remember(source)
         step = advance(self.state, self.limits, analysis.observation, order[1], self._acknowledged)
         self.state = step.state
-        evidence = self.witness.gather(source, analysis) if step.raised or step.grown else {}
-        self.changes += [AlertChange(each, cleared_by=order[1]) for each in step.cleared]
-        self.changes += [AlertChange(each, is_new=True, evidence=evidence) for each in step.raised]
-        self.changes += [
-            AlertChange(each, shown_by=order[1], evidence=evidence) for each in step.grown
-        ]
+        shown = [AlertChange(each, is_new=True) for each in step.raised]
+        shown += [AlertChange(each, shown_by=order[1]) for each in step.grown]
+        self._add_evidence(shown, source, analysis)
+        self.changes += [*(AlertChange(each, cleared_by=order[1]) for each in step.cleared), *shown]
         return step
 
     def write(self, connection: Connection, provenance: dict[str, Any]) -> None:
@@ -59,6 +58,18 @@ class Charting:
         for change in self.changes:
             store_change(connection, change, provenance)
         self.changes = []
+
+    def _add_evidence(
+        self, changes: list[AlertChange], source: Source | None, analysis: Analysis | None
+    ) -> None:
+        """To the changes that one frame shows."""
+        grounds = grounds_of(self.state, [change.episode.key for change in changes])
+        gathered: dict[int, dict[str, bytes]] = {}
+        for change in changes:
+            change.ground = ground = grounds.get(change.episode.key)
+            if source and analysis and id(ground) not in gathered:
+                gathered[id(ground)] = self.witness.gather(source, analysis, ground, len(changes))
+            change.evidence = gathered.get(id(ground), {})
 
 
 class ChartingByAcquisition(Charting):
@@ -128,8 +139,10 @@ class ChartingByAcquisition(Charting):
     def _gather_evidence(
         self, earlier: dict[int, Record], source: Source, analysis: Analysis
     ) -> None:
-        for change in self.changes:
-            if change.is_new and change.episode.frame in earlier:
-                change.evidence = self.witness.gather_again(earlier[change.episode.frame])
-            elif change.is_new:
-                change.evidence = self.witness.gather(source, analysis)
+        new = [change for change in self.changes if change.is_new]
+        anew = {each.key for _, _, step in self._steps for each in (*step.raised, *step.grown)}
+        moved = [each for each in self.changes if not each.is_new and each.episode.key in anew]
+        self._add_evidence(moved, None, None)
+        for number in dict.fromkeys(change.episode.frame for change in new):
+            shown = self.witness.again(earlier[number]) if number in earlier else (source, analysis)
+            self._add_evidence([each for each in new if each.episode.frame == number], *shown)

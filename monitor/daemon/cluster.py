@@ -16,6 +16,7 @@ from distributed import Client, Worker, WorkerPlugin, get_worker
 
 from monitor.errors import UserError
 from monitor.pipeline import Baseline
+from srpm.scenes.tile import TileJob, TileResult
 
 CONNECT_SECONDS = 10
 
@@ -38,16 +39,16 @@ class _Holder(WorkerPlugin):
 
 
 class _Call(Generic[Made]):
-    """The work on one frame or one tile, as it runs on a worker."""
+    """The work on one frame or one tile, as it runs on a worker. A tile needs no `holder`."""
 
-    def __init__(self, work: Callable[[Baseline], Made], holder: str, timeout: float) -> None:
+    def __init__(self, work: Callable[..., Made], holder: str | None, timeout: float) -> None:
         self.work, self.holder, self.timeout = work, holder, timeout
-        self.__name__ = getattr(work, "func", work).__name__  # Names the task in Dask.
+        self.__name__ = "frame" if holder else "tile"  # Names the task in Dask.
 
     def __call__(self) -> Made | None:
         """None if this worker lacks the baseline."""
-        baseline = getattr(get_worker().plugins.get(self.holder), "baseline", None)
-        if baseline is None:
+        baseline = getattr(get_worker().plugins.get(self.holder or ""), "baseline", None)
+        if self.holder and baseline is None:
             return None
         # A thread cannot be stopped, so a hang ends the worker, and its nanny starts another.
         alarm = threading.Timer(
@@ -55,7 +56,7 @@ class _Call(Generic[Made]):
         )
         alarm.start()
         try:
-            return self.work(baseline)
+            return self.work(baseline) if self.holder else self.work()
         finally:
             alarm.cancel()
 
@@ -78,6 +79,12 @@ class Cluster:
 
     def perform(self, work: Callable[[Baseline], Made], baseline: Baseline, timeout: float) -> Made:
         """Raises what `work` raised, or KilledWorker once it has taken down several workers."""
+        return self._insist(work, baseline, timeout)
+
+    def perform_tile(self, job: TileJob, timeout: float) -> TileResult:
+        return self._insist(job, None, timeout)
+
+    def _insist(self, work: Callable[..., Made], baseline: Baseline | None, timeout: float) -> Made:
         while not self._closed:
             try:
                 if made := self._try(work, baseline, timeout):
@@ -103,14 +110,14 @@ class Cluster:
         self.problem = problem
 
     def _try(
-        self, work: Callable[[Baseline], Made], baseline: Baseline, timeout: float
+        self, work: Callable[..., Made], baseline: Baseline | None, timeout: float
     ) -> Made | None:
         with self._lock:
             try:
                 if self._client.status != "running" and not self._closed:
                     self._client.close(timeout=CONNECT_SECONDS)
                     self._client, self._holders = self._connect(), {}
-                client, holder = self._client, self._holder_of(baseline)
+                client, holder = self._client, self._holder_of(baseline) if baseline else None
                 future = client.submit(_Call(work, holder, timeout), pure=False)
             except Exception as error:  # Such as a worker without this package: no frame's fault.
                 raise OSError(repr(error)) from error
@@ -120,7 +127,7 @@ class Cluster:
             except TimeoutError:
                 self._note(None if client.nthreads() else "the Dask cluster has no workers")
         made: Made | None = future.result()
-        if made is None:
+        if made is None and holder:
             with self._lock:
                 self._holders.pop(holder, None)
         self._note(None if made else "a Dask worker lacks the baseline")

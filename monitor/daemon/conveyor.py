@@ -12,7 +12,7 @@ from monitor.daemon.recorder import Recorder
 from monitor.daemon.services import Services
 from monitor.ingest.arrival import Arrival, MissedError
 from monitor.ingest.inbox import Inbox
-from monitor.pipeline import Baseline
+from monitor.pipeline import Baseline, has_tiles
 from monitor.store.columns import disk_path, stored_path
 from monitor.store.frames import files_with, recorded_files
 from monitor.store.tables import Record
@@ -62,6 +62,8 @@ class Conveyor:
         self._awaited: Future[Outcome] | None = None
         self._threads = services.workers.threads
         self._room = self._threads * (1 if self._config.from_orbit else FEWEST_A_THREAD)
+        if baseline and has_tiles(baseline):
+            self._room = 1  # Its tiles go to all threads.
 
     @property
     def is_empty(self) -> bool:

@@ -5,11 +5,13 @@ from datetime import datetime
 
 from monitor.analysis import Analysis
 from monitor.errors import FrameRejectedError
-from monitor.images import ReadSettings, Source, decode
+from monitor.images import ReadSettings, Source, open_source
 from monitor.images.limits import Allowance, within
-from monitor.images.pictures import change_png
+from monitor.images.overviews import overview
+from monitor.images.pictures import LARGE, change_png
+from monitor.judging.ground_map import GroundMap
 from monitor.pipeline import Baseline, analyse
-from srpm.scenes import TileMap
+from srpm.scenes.reference import TileMap
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,26 @@ def perform(
     baseline: Baseline | None,
     tile_map: TileMap | None = None,
     allowance: Allowance = Allowance(),  # noqa: B008  (It is immutable.)
+    threads: int = 1,
 ) -> Outcome:
     acquired = None
     try:
-        with within(allowance):
-            image = decode(source, reading)
-        acquired = image.acquired
-        analysis = analyse(baseline, image, tile_map) if baseline else None
-        change_map = analysis.change_map if analysis and analysis.verdict == "fail" else None
-        return Outcome(
-            acquired, analysis, change_png=change_png(change_map()) if change_map else None
-        )
+        with within(allowance), open_source(source, reading) as scene:
+            acquired = scene.acquired
+            if baseline is None:
+                overview(scene)
+                return Outcome(acquired)
+            analysis = analyse(baseline, scene, tile_map, threads=threads)
+        shown = change_picture(analysis) if analysis.verdict == "fail" else None
+        return Outcome(acquired, analysis, change_png=shown)
     except FrameRejectedError as error:
         return Outcome(acquired, error=FrameRejectedError(error.reason, error.kind))
+
+
+def change_picture(analysis: Analysis) -> bytes | None:
+    if isinstance(change_map := analysis.change_map, GroundMap):
+        return change_png(change_map.thinned(LARGE))
+    return change_png(change_map()) if change_map else None
 
 
 def crashed(reason: str) -> Outcome:

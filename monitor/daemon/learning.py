@@ -4,16 +4,18 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection
 
 from monitor.config import StreamConfig
 from monitor.config.models import MOST_BASELINE_FRAMES
 from monitor.errors import FrameRejectedError, UserError
-from monitor.images import Image, ReadSettings, Source, decode, list_frames, load
+from monitor.images import ReadSettings, Source, decode, list_frames, load, open_source
+from monitor.images.source import locate
 from monitor.ingest.folder import position
+from monitor.judging.scene_learning import Opener
 from monitor.logs import stream_log
 from monitor.pipeline import Baseline, analyse, learn
 from monitor.settings import AnalysisSettings
@@ -27,7 +29,8 @@ from monitor.store.baselines import (
 from monitor.store.columns import disk_path, stored_path
 from monitor.store.database import Store
 from monitor.store.frames import frame_range
-from monitor.store.sources import PastFrames
+from monitor.store.ground import sites_of
+from monitor.store.sources import LARGEST_COPY, PastFrames
 from monitor.store.tables import BASELINE_FORMAT, Record
 from monitor.versions.accepting import with_acceptance
 from monitor.versions.stored import describe
@@ -113,11 +116,25 @@ def material_from_range(
     return Material(f"the frames {rows[0].path} to {rows[-1].path}", candidates)
 
 
-def _image(past: PastFrames, member: Member) -> Image:
+def _source(past: PastFrames, member: Member) -> Source:
     source = past.source(member.path, member.digest)
     if source is None:
         raise UserError(f"{member.path} changed or vanished while the baseline was learned")
-    return decode(source, past.reading)
+    return source
+
+
+def _frames(past: PastFrames, members: list[Member], config: StreamConfig) -> Sequence[Any]:
+    """Each is decoded on access, so that memory stays flat."""
+    if not config.from_orbit:
+        return Mapped(lambda member: decode(_source(past, member), past.reading), members)
+
+    def opener(member: Member) -> Opener:
+        """A scene is opened for every tile, so a large one is hashed only once."""
+        is_large = _source(past, member).size > LARGEST_COPY
+        large = locate(past.folder / disk_path(member.path), past.reading) if is_large else None
+        return lambda: open_source(large or _source(past, member), past.reading)
+
+    return [*map(opener, members)]
 
 
 @dataclass
@@ -150,19 +167,22 @@ class Learner:
             raise UserError(f"none of {material.origin} can be read")
         log = stream_log(self.config.name)
         log.info("learning a baseline from %s (%d frames)", material.origin, len(members))
-        images = Mapped(partial(_image, past), members)  # Decoded on access, so memory stays flat.
+        images = _frames(past, members, self.config)
         settings = self.config.group(AnalysisSettings)
         baseline = learn(images, settings, progress=self.progress, threads=self.threads)
         for index, reason in sorted(baseline.left_out.items()):
             members[index] = members[index]._replace(left_out=reason)
             log.warning("left %s out of the baseline: %s", members[index].path, reason)
             try:
-                analyse(baseline, images[index])
+                with open_source(_source(past, members[index]), reading) as scene:
+                    analyse(baseline, scene, threads=self.threads)
             except FrameRejectedError as error:
                 self.misfits[members[index].digest] = error
         for acceptance, sources in zip(accepted, shown, strict=True):
             if there := [source for source in sources if source]:
-                baseline = with_acceptance(baseline, acceptance, there, self.config)
+                with self.store.reading() as connection:
+                    ground = sites_of(connection, self.stream_id, acceptance.alert_id)
+                baseline = with_acceptance(baseline, acceptance, there, self.config, ground=ground)
         return describe(
             baseline,
             accepted=accepted,
@@ -207,6 +227,7 @@ class Learner:
         """Where the frame sorts; empty to keep the given order. Raises if it does not decode."""
         if material.checked:
             return b""
-        acquired = decode(source, past.reading).acquired
+        with open_source(source, past.reading) as scene:
+            acquired = scene.acquired if self.config.from_orbit else scene.read().acquired
         by_time = self.config.by_acquisition or self.config.time_pattern
         return position(path, acquired) if by_time and material.folder else b""

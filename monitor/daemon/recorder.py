@@ -8,11 +8,13 @@ from typing import Any
 from sqlalchemy import Connection, insert
 
 from monitor.charts import verdict_of
+from monitor.charts.tracks import confirmed_hectares
 from monitor.config import StreamConfig
 from monitor.daemon.charting import Charting, chart_columns
 from monitor.daemon.evidence import NUMBERS, result_columns
 from monitor.daemon.jobs import Outcome
 from monitor.images import Source
+from monitor.images.source import MOST_HELD
 from monitor.ingest.arrival import Arrival, MissedError
 from monitor.ingest.folder import position
 from monitor.logs import stream_log
@@ -166,6 +168,8 @@ class Recorder:
         progress = {"last_number": self.last_number, "last_frame_at": self.last_frame_at}
         if self._charting:
             progress["chart_state"] = self._charting.state.to_bytes()
+            if hectares := confirmed_hectares(self._charting.state.memories):
+                self.totals["hectares"] = Counter(hectares)
         with self._store.writing() as connection:
             self.lease.update(connection, totals=self.totals, **progress)
             record_files(connection, self._files)
@@ -220,10 +224,13 @@ class Recorder:
         self._log.warning("ALERT: silent, since %s", self.last_frame_at or "the start")
 
     def _keep_picture(self, row: dict[str, Any], source: Source, change_map: bytes | None) -> None:
-        items = {pictures.SOURCE: source_to_bytes(source), pictures.CHANGE_MAP: change_map or b""}
-        if (size := len(items[pictures.SOURCE])) <= (
-            self._config.keep_evidence_megabytes << 20
-        ) / 4:
+        if (size := source.size) <= min(
+            (self._config.keep_evidence_megabytes << 20) / 4, MOST_HELD
+        ):
+            items = {
+                pictures.SOURCE: source_to_bytes(source),
+                pictures.CHANGE_MAP: change_map or b"",
+            }
             self._pictures.append((row["number"], row["path"], items))
             self.kept_bytes += size
 

@@ -145,7 +145,7 @@ class Relearning:
             )
             past.keep_copies(material.candidates)
             new = self._baselining.learn(material)[0]
-            check_known_defects(self._store, self._lease.stream_id, new.model)
+            check_known_defects(self._store, self._lease.stream_id, new)
             future.set_result(new)
         except Exception as error:
             if isinstance(error, UserError) and not isinstance(error, StoreError):

@@ -20,14 +20,14 @@ from monitor.pipeline import Baseline
 from monitor.report import PLACEMENTS, Report, baseline_report
 from monitor.settings import STREAMS_OWN, AnalysisSettings
 from monitor.store import evidence
-from monitor.store.baselines import baseline_model, find_baseline
+from monitor.store.baselines import NewBaseline, find_baseline
 from monitor.store.columns import finite
 from monitor.store.database import Store
-from monitor.store.frames import recent_frames
+from monitor.store.frames import frames_by_number, recent_frames
 from monitor.store.sources import PastFrames, source_from_bytes
 from monitor.store.streams import get_settings
 from monitor.store.tables import Record
-from monitor.versions.stored import limits_of, stored_mask
+from monitor.versions.stored import limits_of, stored_baseline, stored_mask
 
 FRAMES_A_THREAD = 8
 RECENT_FRAMES = 1000
@@ -62,27 +62,34 @@ class Replay:
 
     def load(self, progress: Callable[[float], None] = lambda share: None) -> Baseline:
         """The stored baseline or, if the changes call for it, one learned from the same frames."""
-        if self.config.learned_with() == self._as_run.learned_with():
-            with self._store.reading() as connection:
-                model = baseline_model(connection, self._stream.id, self._stored.version)
-        else:
+        which: int | NewBaseline = self._stored.version
+        if self.config.learned_with() != self._as_run.learned_with():
             with self._store.reading() as connection:
                 material = material_from_baseline(connection, self._stored)
             learner = Learner(self._store, self._stream.id, self.config, self._threads, progress)
-            model = learner.learn(material).model
+            which = learner.learn(material)
         settings = self.config.group(AnalysisSettings)
-        return for_stream(Baseline.from_bytes(model), settings, self._mask)[0]
+        return for_stream(
+            stored_baseline(self._store, self._stream.id, which), settings, self._mask
+        )[0]
 
     def alert(self, baseline: Baseline, alert: Record) -> dict[str, Any]:
         """The shown frame's numbers, from its stored bytes, beside those that were stored."""
         with self._store.reading() as connection:
             original = evidence.get_evidence(connection, alert, evidence.SOURCE)
             stored = evidence.get_result(connection, alert)
-        if not original or not stored:
+            number = alert.shown_number or alert.frame_number
+            row = frames_by_number(connection, alert.stream_id, [number]).get(number)
+        source = (
+            source_from_bytes(original)
+            if original
+            else row and self._past.source(row.path, row.digest)
+        )
+        if not source or not stored:
             raise UserError(
                 f"no frame is stored with alert {alert.id}; see keep_evidence_megabytes"
             )
-        outcome = perform(source_from_bytes(original), self._past.reading, baseline)
+        outcome = perform(source, self._past.reading, baseline)
         if outcome.analysis is None:
             raise UserError(f"{alert.frame}: {outcome.error}")
         result = finite(result_columns(outcome.analysis))

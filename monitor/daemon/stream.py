@@ -25,14 +25,13 @@ from monitor.metrics import Health
 from monitor.outputs.sender import Sender
 from monitor.pipeline import Baseline
 from monitor.settings import AnalysisSettings
-from monitor.store.baselines import baseline_model
 from monitor.store.columns import disk_path, stored_path
 from monitor.store.database import StoreError
 from monitor.store.frames import recent_frames, recorded_files
 from monitor.store.sources import LARGEST_COPY
 from monitor.store.streams import Lease, LeaseEndedError, claim, get_stream, now
 from monitor.store.tables import Record
-from monitor.versions.stored import stored_mask, with_drawn
+from monitor.versions.stored import stored_baseline, stored_mask, with_drawn
 from monitor.versions.weaknesses import weaknesses
 
 RETRY_SECONDS = 1.0
@@ -94,7 +93,7 @@ class Stream:
         return recorded
 
     def _committed(self, newest: Source | None) -> None:
-        self.newest = newest if newest and len(newest.data) <= LARGEST_COPY else self.newest
+        self.newest = newest if newest and newest.size <= LARGEST_COPY else self.newest
         for sender in self._senders:
             sender.wake()
 
@@ -203,8 +202,8 @@ class Stream:
         store, key = self._services.store, (stream.baseline_version, stream.settings_id)
         if self._loaded is None or self._loaded.key != key:
             self._loaded = None
+            baseline = stored_baseline(store, self.id, key[0])
             with store.reading() as connection:
-                baseline = Baseline.from_bytes(baseline_model(connection, self.id, key[0]))
                 mask = stored_mask(connection, self.id, stream.settings_id)
             baseline, uncovered = for_stream(
                 baseline, self._baselining.config.group(AnalysisSettings), mask

@@ -6,24 +6,26 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, InvalidStateError
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from monitor.config.models import usable_cores
 from monitor.daemon.crash_notes import CrashNotes
 from monitor.daemon.isolation import perform_isolated
 from monitor.daemon.jobs import Job, Outcome, crashed, perform
 from monitor.daemon.sharing import Share, map_shared
 from monitor.errors import FrameRejectedError
-from monitor.pipeline import Baseline, analyse_tile, has_tiles
+from monitor.images.source import MOST_HELD
+from monitor.pipeline import Baseline, has_tiles
+from monitor.store.database import StoreError
 from srpm.arrays import Window
-from srpm.comparison import Comparison
-from srpm.scenes import TileJob
+from srpm.scenes.tile import TileJob, TileResult
 
 CLOSE_SECONDS = 3
-# With a cluster, so many scenes at a time are decoded here and cut up. Further ones go whole.
+# So many large scenes at a time are decoded and cut up. Their tiles keep all threads busy.
 MOST_CUT_UP = 2
 
 Made = TypeVar("Made")
@@ -39,6 +41,8 @@ class Remote(Protocol):
     def perform(
         self, work: Callable[[Baseline], Made], baseline: Baseline, timeout: float
     ) -> Made: ...
+
+    def perform_tile(self, job: TileJob, timeout: float) -> TileResult: ...
 
     def close(self) -> None: ...
 
@@ -60,7 +64,7 @@ class Workers:
         self.threads = threads
         self._notes = CrashNotes(notes)
         self._remote = remote
-        self._tasks: queue.SimpleQueue[_Task | Share[Comparison] | None] = queue.SimpleQueue()
+        self._tasks: queue.SimpleQueue[_Task | Share[TileResult] | None] = queue.SimpleQueue()
         self._deadlines: dict[_Task, float] = {}
         self._hired: list[threading.Thread] = []
         self._isolation = threading.Lock()  # One process at a time, as each holds a baseline.
@@ -101,7 +105,7 @@ class Workers:
         while (task := self._tasks.get()) and self._serve(task):
             del task  # An idle thread would keep the frame and its baseline alive.
 
-    def _serve(self, task: _Task | Share[Comparison]) -> bool:
+    def _serve(self, task: _Task | Share[TileResult]) -> bool:
         """False if this thread took so long that it has been replaced."""
         if isinstance(task, Share):
             task.do()
@@ -112,7 +116,7 @@ class Workers:
         with suppress(InvalidStateError):  # Cancelled, or answered by the other try.
             try:
                 task.future.set_result(self._outcome(task))
-            except OSError as error:  # No process could be started: not the frame's fault.
+            except (OSError, StoreError) as error:  # The machine is at fault, not the frame.
                 task.future.set_exception(error)
             except FrameRejectedError as error:
                 task.future.set_result(Outcome(error=FrameRejectedError(error.reason, error.kind)))
@@ -123,13 +127,11 @@ class Workers:
 
     def _outcome(self, task: _Task) -> Outcome:
         job = task.job
-        if not (self._remote and job.baseline) or task.suspect:
-            return self._from_here(task)
-        if has_tiles(job.baseline) and self._cutting.acquire(blocking=False):
-            try:
+        if job.baseline and has_tiles(job.baseline):
+            with nullcontext() if task.suspect else self._cutting:  # Its hung try has a turn.
                 return self._from_here(task)
-            finally:
-                self._cutting.release()
+        if not (self._remote and job.baseline) or task.suspect or job.source.size > MOST_HELD:
+            return self._from_here(task)
         try:
             work = partial(perform, job.source, job.reading, allowance=job.allowance)
             return self._remote.perform(work, job.baseline, job.timeout)
@@ -148,7 +150,16 @@ class Workers:
                 is_large = job.baseline and has_tiles(job.baseline)
                 tile_map = partial(self._map_tiles, task) if is_large else None
                 try:
-                    return perform(job.source, job.reading, job.baseline, tile_map, job.allowance)
+                    return perform(
+                        job.source,
+                        job.reading,
+                        job.baseline,
+                        tile_map,
+                        job.allowance,
+                        min(self.threads, usable_cores()),
+                    )
+                except StoreError:  # The tiles could not be read, which is no fault of the frame.
+                    raise
                 except Exception as error:
                     if task.future.done():
                         raise InvalidStateError from error
@@ -159,16 +170,14 @@ class Workers:
 
     def _map_tiles(
         self, task: _Task, job_for: Callable[[Window], TileJob], windows: Sequence[Window]
-    ) -> Iterator[Comparison]:
+    ) -> Iterator[TileResult]:
         """Tiles queue a few at a time, so other streams' frames get their turn in between."""
-        baseline, timeout = task.job.baseline, task.job.timeout
 
-        def compare(window: Window) -> Comparison:
-            assert baseline
+        def compare(window: Window) -> TileResult:
             if task.future.done():
                 raise CancelledError
-            work = partial(analyse_tile, job_for(window))
-            return self._remote.perform(work, baseline, timeout) if self._remote else work(baseline)
+            job = job_for(window)
+            return self._remote.perform_tile(job, task.job.timeout) if self._remote else job()
 
         return map_shared(compare, windows, self._tasks.put, 2 * self.threads)
 

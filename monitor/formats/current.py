@@ -3,13 +3,13 @@
 import io
 import json
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from monitor.baseline import Baseline
 from monitor.charts import phase_one_from_bytes, phase_one_to_bytes
-from monitor.images import Grid, Image
+from monitor.charts.packing import grid_from_json, grid_to_json
+from monitor.images import Image
 from monitor.settings import AnalysisSettings
 from srpm.arrays import Array
 from srpm.storage import AnyReference, from_tree, to_tree
@@ -29,8 +29,8 @@ def write(baseline: Baseline) -> bytes:
         "settings": baseline.settings.model_dump(mode="json"),
         "reference": to_tree(baseline.reference, arrays),
         "left_out": list(baseline.left_out.items()),
-        "grid": _of_grid(baseline.grid),
-        "picture": [_of_grid(picture.grid), picture.nodata, picture.stored_white],
+        "grid": grid_to_json(baseline.grid),
+        "picture": [grid_to_json(picture.grid), picture.nodata, picture.stored_white],
     }
     arrays["contents"] = np.frombuffer(json.dumps(contents).encode(), np.uint8)
     buffer = io.BytesIO()
@@ -46,16 +46,15 @@ def read(arrays: Mapping[str, Array]) -> Baseline:
     return Baseline(
         AnalysisSettings.model_validate(contents["settings"]),
         reference,
-        Image(arrays["picture"], arrays.get("picture_valid"), _to_grid(grid), None, nodata, white),
+        Image(
+            arrays["picture"],
+            arrays.get("picture_valid"),
+            grid_from_json(grid),
+            None,
+            nodata,
+            white,
+        ),
         phase_one_from_bytes(arrays["phase_one"].tobytes()),
         dict(contents["left_out"]),
-        _to_grid(contents["grid"]),
+        grid_from_json(contents["grid"]),
     )
-
-
-def _of_grid(grid: Grid | None) -> list[Any] | None:
-    return [grid.crs, grid.transform, grid.height, grid.width] if grid else None
-
-
-def _to_grid(stored: list[Any] | None) -> Grid | None:
-    return Grid(stored[0], tuple(stored[1]), stored[2], stored[3]) if stored else None

@@ -1,12 +1,15 @@
 """Format 1, of release 0.1.0, converted from what it stores.
 
-Scenes, one-image references and the published preset lose nothing. A camera's model is learned
+One-image references and the published preset lose nothing. A reference of scenes is fitted to
+its stored seasons. A camera's model is learned
 from frames drawn from the stored one; see `monitor.formats.redrawing`.
 """
 
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -21,16 +24,17 @@ from monitor.observation import PhaseOne
 from monitor.settings import AnalysisSettings
 from srpm.arrays import Array
 from srpm.lazy import Mapped, spread
-from srpm.noise.pair import PairPrior
-from srpm.noise.seasons import Seasons
 from srpm.options import Options
 from srpm.preprocess.geometry import Geometry
 from srpm.published.reference import PublishedReference
 from srpm.reference import Reference
-from srpm.scenes import SceneReference
+from srpm.scenes.fitting import Date, SceneFitting
+from srpm.scenes.history import YEAR
+from srpm.scenes.reference import SceneReference
 
 # One picture and its median frame say little of how parts vary.
 LEARNED_MARGIN = 1.5
+YEAR_START = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def convert(arrays: Mapping[str, Array]) -> Baseline:
@@ -62,13 +66,24 @@ def _geometry(owner: Entries) -> Geometry:
 
 
 def _scenes(scorer: Entries) -> SceneReference:
-    geometry = _geometry(scorer.under("layout"))
-    return SceneReference(
-        geometry,
-        scorer.value("layout.radar"),
-        Seasons(scorer["expected.planes"], scorer.get("expected.leeway")),
-        PairPrior(geometry.grid, scorer["floor"], Options().band + 1),
-        scorer.get("ignored"),
+    """It stored the ground for the whole year, and then for each of twelve seasons or for none."""
+    geometry, planes = _geometry(scorer.under("layout")), scorer["expected.planes"]
+    seasons = planes[1:] if len(planes) > 1 else planes
+    dates = [
+        Date.of(
+            partial(np.moveaxis, each[:, 0], 0, -1),
+            YEAR_START + timedelta(YEAR * at / len(seasons)),
+        )
+        for at, each in enumerate(seasons)
+    ]
+    shape = *geometry.grid[1:], planes.shape[1]
+    fitted = SceneFitting(dates, shape, False, Options(), are_composites=True).reference
+    return replace(
+        fitted,
+        geometry=geometry,
+        radar=scorer.value("layout.radar"),
+        prior=replace(fitted.prior, floor=scorer["floor"]),
+        ignored=scorer.get("ignored"),
     )
 
 

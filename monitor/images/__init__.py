@@ -1,7 +1,7 @@
 """Image files in and out. rasterio, nibabel and numba are imported only when needed."""
 
 from monitor.images.decoding import acquisition_time, decode, open_scene, open_source, read_image
-from monitor.images.geotiff import ProbabilityWriter, probability_writer, write_probability_geotiff
+from monitor.images.geotiff import ProbabilityWriter, probability_writer
 from monitor.images.ground import hectares_at, pixel_hectares
 from monitor.images.image import Grid, Image
 from monitor.images.names import companions, is_frame_name, list_frames, natural_key, time_from_name
@@ -10,7 +10,7 @@ from monitor.images.regions import regions_geojson
 from monitor.images.scene import Scene
 from monitor.images.settings import ReadSettings
 from monitor.images.source import Source, StillChangingError, load
-from monitor.images.warp import same_grid, warp_to
+from monitor.images.warp import same_grid
 from monitor.images.writing import write_image, write_map_png
 
 __all__ = [
@@ -39,8 +39,6 @@ __all__ = [
     "regions_geojson",
     "same_grid",
     "time_from_name",
-    "warp_to",
     "write_image",
     "write_map_png",
-    "write_probability_geotiff",
 ]

@@ -1,6 +1,6 @@
-"""Writes the change-probability GeoTIFF, whole or a window at a time."""
+"""Writes GeoTIFFs a window at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
@@ -15,7 +15,6 @@ from monitor.images.writing import georeferencing, replacing
 from srpm.arrays import Array, Bools
 
 _LAYOUT = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
-_ROWS_AT_ONCE = 1024
 
 
 class ProbabilityWriter:
@@ -45,38 +44,36 @@ def probability_writer(
 
     `nodata` is the input's. NaN stands in if it could be a probability or does not fit float32.
     """
+    if nodata is None or 0 <= nodata <= 1 or abs(nodata) > float(np.finfo(np.float32).max):
+        nodata = np.nan
+    size, profile = (
+        (grid.height, grid.width),
+        {"dtype": "float32", "nodata": float(np.float32(nodata))},
+    )
+    with geotiff(path, size, grid, ["probability of change"], **profile) as dataset:
+        yield ProbabilityWriter(dataset)
+
+
+@contextmanager
+def geotiff(
+    path: Path, size: tuple[int, int], grid: Grid | None, bands: Sequence[str], **profile: Any
+) -> Iterator[Any]:
+    """A rasterio dataset with bands of these descriptions. It takes the path only when whole."""
     import rasterio
 
     from monitor.images.formats.gdal import gdal_environment, gdal_name
 
-    if nodata is None or 0 <= nodata <= 1 or abs(nodata) > float(np.finfo(np.float32).max):
-        nodata = np.nan
-    profile = {"dtype": "float32", "nodata": float(np.float32(nodata)), **georeferencing(grid)}
+    profile |= georeferencing(grid) | _LAYOUT
     with replacing(path) as file:
         with (
             gdal_environment(),
             rasterio.open(
-                gdal_name(file), "w", "GTiff", grid.width, grid.height, 1, **profile, **_LAYOUT
+                gdal_name(file), "w", "GTiff", size[1], size[0], len(bands), **profile
             ) as dataset,
         ):
-            dataset.set_band_description(1, "probability of change")
-            yield ProbabilityWriter(dataset)
+            dataset.descriptions = tuple(bands)
+            yield dataset
         try:  # GDAL writes the last tiles on closing, and only logs a failure then.
             Directory(file).check_complete()
         except FrameRejectedError as error:
             raise OSError("not all of it reached the disk") from error
-
-
-def write_probability_geotiff(
-    path: Path,
-    probability: Array,
-    grid: Grid,
-    valid: Bools | None = None,
-    nodata: float | None = None,
-) -> None:
-    with probability_writer(path, grid, nodata) as writer:
-        for top in range(0, grid.height, _ROWS_AT_ONCE):
-            rows = slice(top, top + _ROWS_AT_ONCE)
-            writer.write(
-                rows, slice(None), probability[rows], None if valid is None else valid[rows]
-            )

@@ -28,7 +28,7 @@ def strips(size: tuple[int, ...]) -> Iterator[Window]:
 
 def draw_mask(source: Source, grid: Grid | None, onto: Bools) -> None:
     """Set what the mask covers in `onto`, which lies on `grid`. Raises FrameRejectedError."""
-    if _JSON.match(source.data):
+    if isinstance(source.data, bytes) and _JSON.match(source.data):
         _draw_polygons(source.data, grid, onto)
         return
     with open_source(source) as mask:

@@ -1,5 +1,6 @@
-"""The changed regions of a probability map, as GeoJSON (RFC 7946)."""
+"""Patches of ground as GeoJSON (RFC 7946)."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,53 @@ from monitor.errors import UserError
 from monitor.images.ground import LONGITUDE_LATITUDE, hectares_at, reproject_points, to_ground
 from monitor.images.image import Grid
 from srpm.arrays import Array, Bools, Float64
+from srpm.runlength import ROW, Runs
 
 # A long straight edge on the map is a curve in degrees, so it gets a vertex this often, in pixels.
 _VERTEX_SPACING = 64
+
+
+def outline_of(patch: Runs) -> Any:
+    """As a shapely geometry, with columns for x and rows for y."""
+    import shapely
+    from affine import Affine
+    from rasterio.features import shapes
+
+    rows, columns = window = patch.window
+    mask, corner = patch.mask(window), Affine.translation(columns.start, rows.start)
+    found = (
+        shape["coordinates"] for shape, _ in shapes(mask.view(np.uint8), mask, transform=corner)
+    )
+    parts = [shapely.Polygon(rings[0], rings[1:]) for rings in found]
+    return parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts)
+
+
+def in_degrees(grid: Grid, rows: Array, columns: Array) -> tuple[Float64, Float64]:
+    """Longitudes and latitudes. NaN where the grid has none."""
+    return reproject_points(grid.crs, LONGITUDE_LATITUDE, *to_ground(grid, rows, columns))
+
+
+def geometries(outlines: Sequence[Any], grid: Grid) -> list[dict[str, Any]]:
+    """Of outlines in pixels. Outer rings run anticlockwise, and none crosses the date line."""
+    import shapely
+    from rasterio.warp import transform_geom
+    from shapely.geometry import mapping, shape
+
+    if not len(outlines):
+        return []
+    columns, rows = shapely.get_coordinates(shapely.centroid(outlines)).T
+    if np.isnan(in_degrees(grid, rows, columns)).any():
+        raise UserError("GeoJSON needs longitude and latitude, and this grid has none")
+    on_map = shapely.transform(
+        shapely.segmentize(outlines, _VERTEX_SPACING),
+        lambda points: np.column_stack(to_ground(grid, points[:, 1], points[:, 0])),
+    )
+    moved = transform_geom(grid.crs, LONGITUDE_LATITUDE, [*map(mapping, on_map)], precision=7)
+    return [*map(mapping, shapely.orient_polygons([*map(shape, moved)]))]
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.7g}")
 
 
 def regions_geojson(
@@ -20,75 +65,33 @@ def regions_geojson(
 
     A map of bytes holds 255 × probability.
     """
-    from rasterio.features import shapes
-    from rasterio.warp import transform_geom
-    from scipy import ndimage
-
     certain = 255 if probability.dtype == np.uint8 else 1
     changed = probability > threshold * certain
-    if valid is not None:
-        changed &= valid
-    labels, count = ndimage.label(changed)
-    if not count:
-        return {"type": "FeatureCollection", "features": []}
-    rows, columns = np.nonzero(changed)
-    members = labels[changed] - 1
-    del labels  # Four bytes a pixel, which GDAL would copy.
-    pixels = np.bincount(members)
-    row, column, mean = (
-        np.bincount(members, weights) / pixels
-        for weights in (rows + 0.5, columns + 0.5, probability[changed] / certain)
-    )
-    if np.isnan(
-        reproject_points(grid.crs, LONGITUDE_LATITUDE, *to_ground(grid, row, column))
-    ).any():
-        raise UserError("GeoJSON needs longitude and latitude, and this grid has none")
-    hectares = pixels * hectares_at(grid, row, column)
-    places, outlines = rows * grid.width + columns, {}
-    for shape, _ in shapes(changed.view(np.uint8), changed):
-        # An outline's first corner in reading order is that of one of its own pixels.
-        first = min(y * grid.width + x for x, y in shape["coordinates"][0])
-        outlines[members[places.searchsorted(int(first))]] = shape["coordinates"]
+    runs = Runs.of(changed if valid is None else changed & valid)
+    patches = list(runs.split(runs.labels(by_edges=True)).values())
+    pixels = np.array([each.size for each in patches])
+    centres = np.reshape([centre_of(each) for each in patches], (-1, 2))
+    hectares = pixels * hectares_at(grid, *centres.T) if patches else pixels
     order = np.argsort(-hectares, kind="stable")
-    polygons = [
-        {"type": "Polygon", "coordinates": [_on_ground(ring, grid) for ring in outlines[region]]}
-        for region in order
-    ]
-    # This also cuts a region in two at the date line.
-    geometries = transform_geom(grid.crs, LONGITUDE_LATITUDE, polygons, precision=7)
+    shapes = geometries([outline_of(patches[at]) for at in order], grid)
     features = [
         {
             "type": "Feature",
-            "geometry": _wound(geometry),
+            "geometry": geometry,
             "properties": {
-                "area_hectares": float(f"{hectares[region]:.7g}"),
-                "pixels": int(pixels[region]),
-                "mean_probability": round(float(mean[region]), 4),
+                "area_hectares": rounded(hectares[at]),
+                "pixels": int(pixels[at]),
+                "mean_probability": round(
+                    float(probability[patches[at].sites()].mean(dtype=float)) / certain, 4
+                ),
             },
         }
-        for region, geometry in zip(order, geometries, strict=True)
+        for at, geometry in zip(order, shapes, strict=True)
     ]
     return {"type": "FeatureCollection", "features": features}
 
 
-def _on_ground(ring: list[tuple[float, float]], grid: Grid) -> list[list[float]]:
-    corners = np.array(ring)
-    distances = np.append(0, np.abs(np.diff(corners, axis=0)).sum(axis=1).cumsum())
-    stops = np.union1d(distances, np.arange(0, distances[-1], _VERTEX_SPACING))
-    columns, rows = (np.interp(stops, distances, axis) for axis in corners.T)
-    return list(np.column_stack(to_ground(grid, rows, columns)).tolist())
-
-
-def _wound(geometry: dict[str, Any]) -> dict[str, Any]:
-    """Outer rings anticlockwise and holes clockwise."""
-    several = geometry["type"] == "MultiPolygon"
-    polygons = [
-        [_turning(np.array(ring), anticlockwise=i == 0).tolist() for i, ring in enumerate(rings)]
-        for rings in (geometry["coordinates"] if several else [geometry["coordinates"]])
-    ]
-    return {"type": geometry["type"], "coordinates": polygons if several else polygons[0]}
-
-
-def _turning(ring: Float64, anticlockwise: bool) -> Float64:
-    x, y = (ring - ring[0]).T
-    return ring if (x[:-1] @ y[1:] > x[1:] @ y[:-1]) == anticlockwise else ring[::-1]
+def centre_of(patch: Runs) -> Float64:
+    """Row and column."""
+    middles = [patch.start // ROW + 0.5, patch.start % ROW + patch.lengths / 2]
+    return np.asarray(np.average(middles, axis=1, weights=patch.lengths))

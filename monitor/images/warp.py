@@ -5,14 +5,12 @@ whole. Here the mapping is fixed once, on a lattice over the target grid.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from monitor.errors import FrameRejectedError
 from monitor.images.ground import from_ground, reproject_points, same_crs, to_ground
-from monitor.images.image import Grid, Image, Window, crop, window_shape
+from monitor.images.image import Grid, Image, Window, window_shape
 from srpm.arrays import Float64
 
 Reader = Callable[[Window], Image]
@@ -20,16 +18,6 @@ Reader = Callable[[Window], Image]
 _SAME_PLACE = 1e-3  # In pixels.
 _LATTICE_CELLS = 64
 _MAX_LATTICE_STEP = 32
-
-
-def warp_to(image: Image, grid: Grid) -> Image:
-    """The image on `grid`. Ground that it does not cover is not valid."""
-    if image.grid == grid:
-        return image
-    read = warped(partial(crop, image), image.grid, image.values.shape[:-1], grid)
-    moved = read((slice(0, grid.height), slice(0, grid.width)))
-    valid = None if moved.valid is None or moved.valid.all() else moved.valid
-    return replace(image, values=moved.values, valid=valid, grid=grid)
 
 
 def warped(

@@ -41,7 +41,7 @@ class Arrival:
     def size(self) -> int:
         if self.source is None:
             return 0
-        return len(self.source.data) + sum(len(data) for _, data in self.source.companions)
+        return self.source.size
 
 
 class MissedError(FrameRejectedError):

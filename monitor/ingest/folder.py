@@ -21,6 +21,7 @@ from monitor.images import (
     time_from_name,
 )
 from monitor.images.names import frames_of, is_optional, product_at
+from monitor.images.source import locate
 from monitor.logs import stream_log
 from monitor.store.columns import stored_path
 
@@ -186,5 +187,5 @@ class Folder:
         time = time_from_name(self.root / name, self.reading)
         if time is None and self.config.by_acquisition:
             with suppress(OSError, FrameRejectedError):
-                return acquisition_time(self.load(name), self.reading)
+                return acquisition_time(locate(self.root / name, self.reading), self.reading)
         return time

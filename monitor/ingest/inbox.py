@@ -278,8 +278,8 @@ class Inbox:
             return False
         if held.name in self._recent or sighting.size < held.size:
             return True
-        tail = self.folder.tail(held.name)
-        return sighting.size == held.size and not held.source.data.endswith(tail)
+        data, tail = held.source.data, self.folder.tail(held.name)
+        return sighting.size == held.size and isinstance(data, bytes) and not data.endswith(tail)
 
     def _add(self, arrival: Arrival, first: bool = False) -> None:
         versions = self._waiting.setdefault(arrival.name, [])
@@ -397,7 +397,10 @@ def _may_grow_into(earlier: Arrival, later: Arrival) -> bool:
     """False when `later` is plainly another picture under the same name."""
     if not (earlier.finished and earlier.source and later.source):
         return True
-    return later.source.data.startswith(earlier.source.data.rstrip(b"\0"))
+    first, second = earlier.source.data, later.source.data
+    if not (isinstance(first, bytes) and isinstance(second, bytes)):
+        return True
+    return second.startswith(first.rstrip(b"\0"))
 
 
 def _moment(seconds: float) -> datetime | None:

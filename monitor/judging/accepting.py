@@ -13,8 +13,7 @@ from monitor.images import Image
 from monitor.judging.cameras import judge_frame
 from monitor.judging.line_scan import stretched
 from monitor.judging.pixels import pixels_of
-from monitor.judging.scene_reading import on_reference
-from srpm.accepting import accept, accept_ground
+from srpm.accepting import accept
 from srpm.arrays import Bools
 from srpm.comparison import Criteria
 from srpm.filters import dilate
@@ -22,8 +21,6 @@ from srpm.lazy import Mapped
 from srpm.preprocess.motion import warp
 from srpm.reference import Reference
 from srpm.result import Result
-from srpm.scenes import SceneReference
-from srpm.storage import AnyReference
 
 # Once a change's strong parts are accepted, its weaker ones are outlined. So many rounds at most.
 ROUNDS = 4
@@ -47,61 +44,34 @@ def with_change(
 
     `as_judged` is the same baseline with the stream's own settings.
     """
-    start = as_judged.reference
-    assert isinstance(start, Reference | SceneReference)
-    if isinstance(start, Reference):
-        images = Mapped(partial(stretched, wanted=start.shape), images)
+    start, learned = as_judged.reference, baseline.reference
+    assert isinstance(start, Reference) and isinstance(learned, Reference)
+    images = Mapped(partial(stretched, wanted=start.shape), images)
     # Without `min_area`, or the rest of a change would be taken for specks.
     criteria = as_judged.settings.criteria()._replace(min_area=0.0)
-    result = _compare(start, images[0], as_judged, criteria)
+    result = _compare(start, images[0], criteria)
     box = _sites_of(place, result, MARGIN)
     area = box & (result.sites.probability > 0.5)
     if faint:  # It may reach far beyond its window. What is outlined out there is something else.
         area = _sites_of(place, result, FAINT_MARGIN)
         for image in images:
-            others = (_compare(start, image, as_judged, criteria).sites.probability > 0.5) & ~box
+            others = (_compare(start, image, criteria).sites.probability > 0.5) & ~box
             area &= dilate(others.view(np.uint8), CLEARANCE) == 0
     if not area.any():
         return baseline
     for _ in range(ROUNDS):
-        reference = _accept(start, images, as_judged, area)
-        rest = box & (_compare(reference, images[0], as_judged, criteria).sites.probability > 0.5)
+        reference = accept(start, Mapped(lambda each: pixels_of(each, start.shape), images), area)
+        rest = box & (_compare(reference, images[0], criteria).sites.probability > 0.5)
         if not rest.any():
-            return replace(baseline, reference=_as_learned(reference, baseline))
+            # The stream's mask is no part of a version.
+            return replace(baseline, reference=replace(reference, steps=learned.steps))
         area = area | rest
     return with_change(baseline, as_judged, images[:1], place, faint) if images[1:] else None
 
 
-def _compare(
-    reference: Reference | SceneReference, image: Image, baseline: Baseline, criteria: Criteria
-) -> Result:
-    if isinstance(reference, Reference):
-        planes = reference.steps.geometry.to_sites(pixels_of(image, reference.shape))
-        return reference.compare_sites(planes, criteria)
-    scene = reference.acquisition(on_reference(image, reference.shape, baseline.grid))
-    return reference.compare_tiles(scene, image.acquired, criteria)
-
-
-def _accept(
-    reference: Reference | SceneReference, images: Sequence[Image], baseline: Baseline, area: Bools
-) -> Reference | SceneReference:
-    if isinstance(reference, Reference):
-        return accept(
-            reference, Mapped(lambda each: pixels_of(each, reference.shape), images), area
-        )
-    scenes = [
-        (reference.acquisition(on_reference(each, reference.shape, baseline.grid)), each.acquired)
-        for each in images
-    ]
-    return accept_ground(reference, scenes, area)
-
-
-def _as_learned(reference: Reference | SceneReference, baseline: Baseline) -> AnyReference:
-    """The stream's mask is no part of a version."""
-    learned = baseline.reference
-    if isinstance(reference, Reference) and isinstance(learned, Reference):
-        return replace(reference, steps=learned.steps)
-    return reference
+def _compare(reference: Reference, image: Image, criteria: Criteria) -> Result:
+    planes = reference.steps.geometry.to_sites(pixels_of(image, reference.shape))
+    return reference.compare_sites(planes, criteria)
 
 
 def _sites_of(place: Place, result: Result, margin: float) -> Bools:

@@ -1,4 +1,4 @@
-"""What a scene's result says of the ground: its map, hectares, and cells for the chart."""
+"""What a scene's result says of the ground: its map and its hectares."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,15 +10,11 @@ from monitor.images import Grid, Image, hectares_at, same_grid
 from monitor.images.ground import from_ground, reproject_points, to_ground
 from monitor.images.image import Window
 from monitor.images.warp import Reader, warped
-from monitor.observation import SCORE_STEP, UNCHANGED
-from srpm.arrays import Array, Float32
-from srpm.kernels.residuals import CELL
+from monitor.observation import Overpass
+from srpm.arrays import Float32
 from srpm.preprocess.geometry import Geometry
-from srpm.scenes import SceneReference
+from srpm.runlength import ROW
 from srpm.tiling import tiles
-
-MOST_CELLS = 2048  # Along a side.
-CHANGED_SHARE, SEEN_SHARE = 0.25, 0.5  # Of a cell's sites.
 
 
 @dataclass(frozen=True)
@@ -35,6 +31,18 @@ class GroundMap:
         for window in tiles(*self.size):
             probability[window] = read(window)
         return probability
+
+    def thinned(self, side: int) -> Float32:
+        """At most `side` pixels a side, each the highest of those that it stands for."""
+        (height, width), read = self.size, self.reader()
+        step = -(-max(height, width) // side)
+        strips = []
+        for top in range(0, height, 64 * step):
+            part = read((slice(top, min(top + 64 * step, height)), slice(0, width)))
+            for axis, length in enumerate(part.shape):
+                part = np.fmax.reduceat(part, np.arange(0, length, step), axis)
+            strips.append(part)
+        return np.concatenate(strips)
 
     @property
     def size(self) -> tuple[int, ...]:
@@ -76,46 +84,21 @@ def _with_gaps(read: Reader, window: Window) -> Float32:
     return np.where(image.valid, image.values[..., 0], np.float32(np.nan))  # type: ignore[arg-type]
 
 
-def ground_cells(probability: Float32, scores: Float32) -> Array:
-    """`Observation.ground`, from maps of sites and of their cells."""
-    side = -(-max(probability.shape) // MOST_CELLS)
-    strips = []
-    for top in range(0, len(probability), 64 * side):
-        part = probability[top : top + 64 * side].astype(np.float32)
-        sites, seen = (_sums(each, side) for each in (np.ones(part.shape, bool), part >= 0))
-        cells = (seen >= SEEN_SHARE * sites).astype(np.uint8) * np.uint8(UNCHANGED)
-        if (marked := part > 0.5).any():
-            changed = _sums(marked, side)
-            found = scores[top // CELL : (top + 64 * side) // CELL].repeat(CELL, 0).repeat(CELL, 1)
-            steps = _sums(marked * found[: len(part), : part.shape[1]], side) / np.maximum(
-                changed, 1
-            )
-            codes = np.rint(steps / SCORE_STEP).clip(UNCHANGED + 1, 255)
-            np.copyto(cells, codes, "unsafe", where=changed >= CHANGED_SHARE * sites)
-        strips.append(cells)
-    return np.concatenate(strips)
+def grid_of_sites(grid: Grid, geometry: Geometry) -> Grid:
+    (a, b, c, d, e, f), side = grid.transform, geometry.binning
+    return Grid(grid.crs, (a * side, b * side, c, d * side, e * side, f), *geometry.grid[1:])
 
 
-def _sums(values: Array, side: int) -> Float32:
-    rows, columns = (-(-length // side) for length in values.shape)
-    padded = np.zeros((rows * side, columns * side), np.float32)
-    padded[: values.shape[0], : values.shape[1]] = values
-    down = padded.reshape(rows, side, -1).sum(axis=1)
-    sums: Float32 = sum((down[:, step::side] for step in range(1, side)), down[:, ::side])
-    return sums
-
-
-def hectares(
-    analysis: Analysis, grid: Grid | None, cells: Array, reference: SceneReference
-) -> dict[str, float]:
+def hectares(analysis: Analysis, grid: Grid | None, overpass: Overpass) -> dict[str, float]:
     """ψ and its interval as areas. A pixel's area is taken where the change lies."""
     if grid is None:
         return {}
-    changed = np.argwhere(cells > UNCHANGED) + 0.5
-    places = changed[:: len(changed) // 200 + 1] / cells.shape if len(changed) else [[0.5, 0.5]]
-    pixel = float(hectares_at(grid, *np.multiply(places, (grid.height, grid.width)).T).mean())
-    watched = 1 if reference.ignored is None else 1 - float(reference.ignored.mean())
-    judged = pixel * grid.height * grid.width * watched * analysis.valid_share
+    look, size = overpass.look, np.array([grid.height, grid.width])
+    runs = look.changed if len(look.changed) else look.seen
+    rows, columns = np.divmod(runs.start[:: len(runs) // 200 + 1], ROW)
+    scale = size / overpass.size
+    pixel = float(hectares_at(grid, (rows + 0.5) * scale[0], (columns + 0.5) * scale[1]).mean())
+    judged = pixel * float(scale.prod()) * look.seen.size
     shares = {"": analysis.psi, "_low": analysis.psi_low, "_high": analysis.psi_high}
     areas = {f"hectares{end}": judged * (share or 0.0) for end, share in shares.items()}
     return areas if np.isfinite(judged) else {}

@@ -12,7 +12,7 @@ from srpm.arrays import Bools
 from srpm.mixture import NO_CLUSTER
 from srpm.preprocess.preprocessor import ignored_sites
 from srpm.published.reference import PublishedReference
-from srpm.scenes import SceneReference
+from srpm.scenes.reference import SceneReference
 
 
 def for_stream(

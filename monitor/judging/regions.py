@@ -12,6 +12,7 @@ from monitor.images.image import Window
 from monitor.settings import Region
 from srpm.arrays import Array, Bools
 from srpm.evidence import Box, Evidence, Peak
+from srpm.runlength import Runs
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,17 @@ class _Rectangle:
         return other[0] < bottom and other[1] < right and other[2] > top and other[3] > left
 
     def select(self, values: Array) -> Array:
-        top, left, bottom, right = np.multiply(self.box, values.shape[1:] * 2)
-        return values[:, int(top) : math.ceil(bottom), int(left) : math.ceil(right)]
+        return values[:, *self._on(values.shape[1:])]
+
+    def runs(self, size: tuple[int, ...]) -> Runs:
+        return Runs.box(self._on(size))
 
     def peak(self, evidence: Evidence) -> Peak:
         return evidence.peak(self.box)
+
+    def _on(self, size: tuple[int, ...]) -> Window:
+        top, left, bottom, right = np.multiply(self.box, size * 2)
+        return slice(int(top), math.ceil(bottom)), slice(int(left), math.ceil(right))
 
 
 @dataclass(frozen=True)
@@ -41,22 +48,26 @@ class _Outline:
         return bool((self.shape & shapely.box(left, top, right, bottom)).area)
 
     def select(self, values: Array) -> Array:
-        window, covered = self._on(values)
+        window, covered = self._on(values.shape[1:])
         return np.asarray(values[0][window][covered])
+
+    def runs(self, size: tuple[int, ...]) -> Runs:
+        window, covered = self._on(size)
+        return Runs.of(covered, window[0].start, window[1].start)
 
     def peak(self, evidence: Evidence) -> Peak:
         scores = evidence.highest
-        window, covered = self._on(scores)
+        window, covered = self._on(scores.shape[1:])
         part = np.where(covered, scores[0][window], -np.inf)
         at = np.unravel_index(part.argmax(), part.shape)
         row, column = (np.add(at, (window[0].start, window[1].start)) + 0.5) / scores.shape[1:]
         return Peak(float(part[at]), (float(row), float(column)))
 
-    def _on(self, values: Array) -> tuple[Window, Bools]:
+    def _on(self, size: tuple[int, ...]) -> tuple[Window, Bools]:
         """The cells whose centres it holds or, if it is too thin for any, those that it touches."""
         import shapely
 
-        rows, columns = values.shape[1:]
+        rows, columns = size
         outline = shapely.transform(self.shape, lambda points: points * (columns, rows))
         window = window_around(outline) or (slice(0, rows), slice(0, columns))
         covered = inside(outline, window)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from monitor.images import Image
 from monitor.judging.line_scan import can_stretch, usual_shape
 from monitor.judging.pixels import describe_shape
-from monitor.settings import GROUND_PRESETS, AnalysisSettings
+from monitor.settings import AnalysisSettings
 from srpm.lazy import map_in_order
 
 
@@ -17,13 +17,12 @@ class _Face(NamedTuple):
     shape: tuple[int, ...]
     checksum: int
     blank: bool
-    georeferenced: bool
 
 
 def _face(image: Image) -> _Face:
     values = image.values
     blank = (image.valid is not None and not image.valid.any()) or values.min() == values.max()
-    return _Face(values.shape, zlib.crc32(values.data), bool(blank), image.grid is not None)
+    return _Face(values.shape, zlib.crc32(values.data), bool(blank))
 
 
 class Screening(NamedTuple):
@@ -38,12 +37,11 @@ def screen(frames: Sequence[Image], settings: AnalysisSettings, threads: int) ->
         return Screening({}, 0)
     shapes, is_camera = [face.shape for face in faces], settings.preset == "camera"
     usual = usual_shape(shapes) if is_camera else Counter(shapes).most_common(1)[0][0]
-    warped = settings.preset in GROUND_PRESETS
     left_out: dict[int, str] = {}
     runs = [0, 0]
     for face, run in groupby(range(len(faces)), faces.__getitem__):
         indices = list(run)
-        adapts = (warped and face.georeferenced) or (is_camera and can_stretch(face.shape, usual))
+        adapts = is_camera and can_stretch(face.shape, usual)
         if face.shape != usual and not (adapts and face.shape[-1] == usual[-1]):
             reason = f"it is {describe_shape(face.shape)}; most are {describe_shape(usual)}"
         elif face.blank:

@@ -11,7 +11,7 @@ from monitor.observation import Observation, Reading, Spot, Vitals
 from monitor.settings import AnalysisSettings, Box
 from srpm.kernels.components import components
 from srpm.published.comparison import PSI_STAR
-from srpm.result import Change, Result
+from srpm.result import LEAST_VALID_SHARE, Change, Result
 
 MOST_REGIONS = 200
 
@@ -27,6 +27,8 @@ def summarise(
     size = result.sites.geometry.shape
     if result.verdict == "unknown":
         reason = f"only {result.valid_share:.0%} of it is valid"
+        if result.problem and result.valid_share >= LEAST_VALID_SHARE:
+            reason = result.problem
         return unknown(reason, Observation(None), result.valid_share)
     regions = {name: place_region(place, size, grid) for name, place in settings.regions.items()}
     readings = {name: _reading(result, region) for name, region in regions.items()}

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from monitor.errors import UserError
 from monitor.store import alerts, baselines
 from monitor.store.database import Store
+from monitor.store.ground import stage_tiles
 from monitor.store.streams import change_stream, get_settings, now, record_action
 from monitor.store.tables import Record, streams
 
@@ -38,6 +39,7 @@ def activate(store: Store, stream_id: int, which: int | str, actor: str) -> int:
 
 def add_baseline(store: Store, stream_id: int, new: baselines.NewBaseline, actor: str) -> int:
     """Store a learned or imported baseline as the next version, which is returned."""
+    stage_tiles(store, stream_id, new.tiles)
     with store.writing() as connection:
         return baselines.save_baseline(connection, stream_id, new, actor)
 

@@ -33,6 +33,10 @@ def open_alerts(connection: Connection, stream_id: int) -> Sequence[Record]:
     return sorted(found, key=lambda alert: alert.id)
 
 
+def with_episode(connection: Connection, stream_id: int, key: str) -> list[Record]:
+    return list(connection.execute(of_stream(stream_id).where(alerts.c.episode == key)))
+
+
 def recent_alerts(connection: Connection, stream_id: int, count: int) -> Sequence[Record]:
     """Newest first."""
     return connection.execute(of_stream(stream_id).order_by(alerts.c.id.desc()).limit(count)).all()

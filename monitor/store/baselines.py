@@ -1,7 +1,7 @@
 """Versions of a stream's baseline, and requests for new ones."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -20,6 +20,7 @@ from monitor.errors import UserError
 from monitor.store import tables
 from monitor.store.blobs import model_shelf
 from monitor.store.frames import ORDER, at, in_order
+from monitor.store.ground import drop_spare_tiles, save_tiles
 from monitor.store.streams import change_stream, now, record_action
 from monitor.store.tables import Record, alerts, baselines, frames, requests
 
@@ -58,6 +59,7 @@ class NewBaseline:
     name: str | None = None
     automatic: bool = False
     accepted: Sequence[Acceptance] = ()
+    tiles: Mapping[str, bytes] = field(default_factory=dict)  # Which `model` lacks.
 
 
 def _of(table: Table, stream_id: int, version: int | None) -> ColumnElement[bool]:
@@ -80,6 +82,7 @@ def save_baseline(connection: Connection, stream_id: int, new: NewBaseline, acto
             connection.execute(insert(table), [key | row for row in rows])
     model_shelf(stream_id).put(connection, f"{version}", new.model)
     model_shelf(stream_id).put(connection, f"{version} picture", new.picture)
+    save_tiles(connection, stream_id, version, new.tiles)
     record_action(connection, stream_id, actor, "learn", f"version {version} from {new.origin}")
     return version
 
@@ -87,8 +90,9 @@ def save_baseline(connection: Connection, stream_id: int, new: NewBaseline, acto
 def delete_baseline(connection: Connection, stream_id: int, version: int) -> None:
     for table in (tables.clusters, tables.baseline_frames, baselines):
         connection.execute(delete(table).where(_of(table, stream_id, version)))
-    model_shelf(stream_id).remove(connection, f"{version}")
-    model_shelf(stream_id).remove(connection, f"{version} picture")
+    for part in ("", " picture", " tiles"):
+        model_shelf(stream_id).remove(connection, f"{version}{part}")
+    drop_spare_tiles(connection, stream_id)
 
 
 def list_baselines(connection: Connection, stream_id: int) -> Sequence[Record]:

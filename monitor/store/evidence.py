@@ -10,6 +10,7 @@ from monitor.store.tables import Record, alerts
 
 SOURCE = "source"  # The shown frame's original bytes: see `sources.source_from_bytes`.
 PICTURE = "picture"  # That frame as a JPEG.
+EXPECTED = "expected"  # For an alert on the ground: the same view, as it should look.
 CHANGE_MAP = "change map"  # A grey PNG of 255 × the probability of change.
 RESULT = "result"  # JSON: its numbers, draws of psi, changed regions, height and width.
 
@@ -31,7 +32,7 @@ def add_evidence(
 def replace_evidence(connection: Connection, alert: Record, items: dict[str, bytes]) -> None:
     """Of the frame that is shown. The previews stay."""
     shelf, freed = evidence_shelf(alert.stream_id, alert.id), 0
-    for name in (SOURCE, PICTURE, CHANGE_MAP, RESULT):
+    for name in (SOURCE, PICTURE, EXPECTED, CHANGE_MAP, RESULT):
         freed += len(shelf.get(connection, name) or b"")
         shelf.remove(connection, name)
     size = alerts.c.evidence_bytes - freed

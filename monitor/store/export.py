@@ -22,7 +22,8 @@ FIELDS = {
         *("id", "stream", "kind", "frame", "change_point", "cleared", "chart", "region"),
         *("change_point_earliest", "change_point_latest", "change_point_at", "raised_at"),
         *("cleared_at", "acknowledged_at", "acknowledged_by", "note"),
-        *("baseline_version", "settings_id", "shown", "place"),
+        *("baseline_version", "settings_id", "shown"),
+        *("area_hectares", "longitude", "latitude", "direction", "place"),
     ),
 }
 # These come last, and are copied as the text that is stored: parsing them would double the time.

@@ -20,7 +20,7 @@ LARGEST_COPY = 64 << 20
 
 def source_to_bytes(source: Source) -> bytes:
     header = [source.name, source.digest, [name for name, _ in source.companions]]
-    return pack(header, [source.data, *(data for _, data in source.companions)])
+    return pack(header, [*map(bytes, source.contents)])
 
 
 def source_from_bytes(packed: bytes) -> Source:
@@ -59,6 +59,6 @@ class PastFrames:
             kept = shelf.names(connection)
         for path, digest in frames:
             source = None if digest in kept else self.source(path, digest)
-            if source and len(copy := source_to_bytes(source)) <= LARGEST_COPY:
+            if source and source.size <= LARGEST_COPY:
                 with self.store.writing() as connection:
-                    shelf.put(connection, source.digest, copy)
+                    shelf.put(connection, source.digest, source_to_bytes(source))

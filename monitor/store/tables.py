@@ -146,6 +146,11 @@ alerts = Table(
     Column("chart", Text),
     Column("region", Text),
     Column("place", Json),
+    # Of the ground of a satellite stream's alert. The place lies in its largest patch.
+    Column("area_hectares", Number),
+    Column("longitude", Number),
+    Column("latitude", Number),
+    Column("direction", Text),
     Column("episode", Text, nullable=False),  # The charts' name for it while it is open.
     Column("baseline_version", Integer),
     Column("settings_id", Integer, nullable=False),

@@ -9,10 +9,12 @@ import numpy as np
 from sqlalchemy import Connection
 
 from monitor.charts import ChartState, Limits, Place, without
+from monitor.charts.episodes import BY_GROUND
 from monitor.config import StreamConfig
 from monitor.errors import FrameRejectedError, UserError
-from monitor.images import ReadSettings, Source, decode
+from monitor.images import ReadSettings, Source, decode, open_source
 from monitor.judging.accepting import with_change, with_conditions
+from monitor.judging.accepting_ground import with_ground
 from monitor.judging.masking import for_stream
 from monitor.pipeline import Baseline
 from monitor.settings import AnalysisSettings
@@ -22,14 +24,16 @@ from monitor.store.baselines import Acceptance
 from monitor.store.blobs import copy_shelf
 from monitor.store.checkpoints import restart_checkpoints
 from monitor.store.database import Store
+from monitor.store.ground import sites_of
 from monitor.store.sources import LARGEST_COPY, PastFrames, source_from_bytes, source_to_bytes
 from monitor.store.streams import change_stream, get_stream, stream_config
 from monitor.store.tables import Record
 from monitor.versions.known_defects import check_known_defects
-from monitor.versions.stored import describe, limits_of, stored_mask
+from monitor.versions.stored import describe, limits_of, stored_baseline, stored_mask
 from srpm.errors import AlignmentError
 from srpm.lazy import Mapped, spread
 from srpm.published.reference import PublishedReference
+from srpm.runlength import Runs
 
 # What was shown is learned from up to this many frames, spread over the first so many of its alert.
 MOST_FRAMES, MOST_SCENES, FRAMES_SEARCHED = 32, 4, 5000
@@ -91,10 +95,11 @@ def add_acceptance(
             stream_config(connection, stream),
             baselines.find_baseline(connection, stream, None),
         )
-        key = connection, stream_id, active.version
-        model, members = baselines.baseline_model(*key), baselines.baseline_members(*key)
+        members = baselines.baseline_members(connection, stream_id, active.version)
+        ground = sites_of(connection, stream_id, acceptance.alert_id)
         mask = stored_mask(connection, stream_id, stream.settings_id)
-    baseline = with_acceptance(Baseline.from_bytes(model), acceptance, sources, config, mask)
+    baseline = stored_baseline(store, stream_id, active.version)
+    baseline = with_acceptance(baseline, acceptance, sources, config, mask, ground)
     new = describe(
         baseline,
         members=members,
@@ -102,7 +107,7 @@ def add_acceptance(
         accepted=[*baselines.acceptances(active), acceptance],
         **{name: getattr(active, name) for name in ("settings", "folder", "name")},
     )
-    check_known_defects(store, stream_id, new.model)
+    check_known_defects(store, stream_id, new)
     with store.writing() as connection:
         before = change_stream(connection, stream_id)
         if (before.baseline_version, before.settings_id) != (active.version, stream.settings_id):
@@ -111,8 +116,8 @@ def add_acceptance(
         version = baselines.save_baseline(connection, stream_id, new, actor)
         baselines.switch_baseline(connection, stream_id, version, actor)
         for source in sources:
-            if len(copy := source_to_bytes(source)) <= LARGEST_COPY:
-                copy_shelf(stream_id).put(connection, source.digest, copy)
+            if source.size <= LARGEST_COPY:
+                copy_shelf(stream_id).put(connection, source.digest, source_to_bytes(source))
         limits = _limits_if_unchanged(before, baseline, config)
         if limits:  # Other alerts then lose nothing of what has been summed.
             change_stream(connection, stream_id, limits=limits.to_bytes())
@@ -126,7 +131,9 @@ def with_acceptance(
     sources: Sequence[Source],
     config: StreamConfig,
     mask: Source | None = None,
+    ground: Runs | None = None,
 ) -> Baseline:
+    """`ground` is that of a satellite stream's alert."""
     images = Mapped(partial(decode, settings=config.group(ReadSettings)), sources)
     refusal = f"what {acceptance.frames[0][0]} shows cannot be added to this baseline"
     try:
@@ -136,7 +143,12 @@ def with_acceptance(
             return with_conditions(baseline, images)
         as_judged = for_stream(baseline, config.group(AnalysisSettings), mask)[0]
         place = Place(*acceptance.place or (0, 0, 1, 1))
-        if accepted := with_change(baseline, as_judged, images, place, acceptance.faint):
+        if config.from_orbit:
+            scenes = [partial(open_source, each, config.group(ReadSettings)) for each in sources]
+            accepted = with_ground(baseline, as_judged, scenes, ground or place)
+        else:
+            accepted = with_change(baseline, as_judged, images, place, acceptance.faint)
+        if accepted:
             return accepted
     except (FrameRejectedError, AlignmentError) as error:
         refusal += f" ({error})"
@@ -212,7 +224,7 @@ def _frames_since(connection: Connection, alert: Record, number: int) -> Sequenc
     ends = [number + FRAMES_SEARCHED, alert.cleared_number]
     for other in alerts.recent_alerts(connection, alert.stream_id, FRAMES_SEARCHED):
         apart = other.place and alert.place and Place(**other.place).gap(Place(**alert.place)) > 0
-        if other.id > alert.id and not apart:
+        if other.id > alert.id and not apart and alert.chart != BY_GROUND:
             ends.append(other.change_point_number)
     table, end = tables.frames, min(filter(None, ends))
     query = frames.in_order(alert.stream_id).where(table.c.number.between(number + 1, end - 1))

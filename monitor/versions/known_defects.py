@@ -7,11 +7,11 @@ from monitor.judging.masking import for_stream
 from monitor.pipeline import Baseline, analyse
 from monitor.settings import AnalysisSettings
 from monitor.store import pictures
-from monitor.store.baselines import baseline_model
+from monitor.store.baselines import NewBaseline
 from monitor.store.database import Store
 from monitor.store.sources import source_from_bytes
 from monitor.store.streams import get_stream, stream_config
-from monitor.versions.stored import stored_mask
+from monitor.versions.stored import stored_baseline, stored_mask
 
 MOST_NAMED = 5
 
@@ -20,8 +20,8 @@ class MissesDefectsError(UserError):
     pass
 
 
-def check_known_defects(store: Store, stream_id: int, model: bytes | int) -> list[str]:
-    """Of a baseline's bytes or version. Returns the defects that the active one passes as well."""
+def check_known_defects(store: Store, stream_id: int, candidate: NewBaseline | int) -> list[str]:
+    """Of a new baseline or a version. Returns the defects that the active one passes as well."""
     with store.reading() as connection:
         stream, defects = (
             get_stream(connection, stream_id),
@@ -33,11 +33,9 @@ def check_known_defects(store: Store, stream_id: int, model: bytes | int) -> lis
             stream_config(connection, stream),
             stored_mask(connection, stream_id, stream.settings_id),
         )
-        model = baseline_model(connection, stream_id, model) if isinstance(model, int) else model
-        models = model, baseline_model(connection, stream_id, stream.baseline_version)
     new, active = (
-        for_stream(Baseline.from_bytes(each), config.group(AnalysisSettings), mask)[0]
-        for each in models
+        for_stream(stored_baseline(store, stream_id, each), config.group(AnalysisSettings), mask)[0]
+        for each in (candidate, stream.baseline_version)
     )
     missed: dict[bool, list[str]] = {False: [], True: []}
     for defect in defects:

@@ -9,8 +9,10 @@ from monitor.config import StreamConfig
 from monitor.images import Source
 from monitor.images.pictures import LARGE, jpeg
 from monitor.pipeline import Baseline
-from monitor.store.baselines import NewBaseline
+from monitor.store.baselines import NewBaseline, baseline_model
 from monitor.store.blobs import mask_shelf
+from monitor.store.database import Store
+from monitor.store.ground import stored_tiles
 from monitor.store.sources import source_from_bytes
 from monitor.store.tables import Record
 
@@ -20,7 +22,17 @@ def describe(baseline: Baseline, **provenance: Any) -> NewBaseline:
     clusters = [dict(vars(row)) for row in baseline.cluster_rows()]
     for cluster in clusters:
         cluster["cluster"] = cluster.pop("index")
-    return NewBaseline(baseline.to_bytes(), jpeg(baseline.picture, LARGE), clusters, **provenance)
+    model, picture = baseline.to_bytes(with_tiles=False), jpeg(baseline.picture, LARGE)
+    return NewBaseline(model, picture, clusters, tiles=baseline.tiles, **provenance)
+
+
+def stored_baseline(store: Store, stream_id: int, which: int | NewBaseline) -> Baseline:
+    """Of a version, or of what is about to be one."""
+    if isinstance(which, NewBaseline):
+        return Baseline.from_bytes(which.model, which.tiles)
+    with store.reading() as connection:
+        model = baseline_model(connection, stream_id, which)
+    return Baseline.from_bytes(model, stored_tiles(store, stream_id))
 
 
 def stored_mask(connection: Connection, stream_id: int, settings_id: int | None) -> Source | None:

@@ -14,6 +14,7 @@ from monitor.store.alerts import get_alert
 from monitor.store.browsing import alerts_before
 from monitor.store.evidence import get_result
 from monitor.store.export import FIELDS, fields_of, write_rows
+from monitor.store.ground import polygon_of
 from monitor.store.streams import find_stream, get_stream, list_streams
 from monitor.store.summary import stream_fields, summarise
 from monitor.store.tables import Record
@@ -75,8 +76,23 @@ def alerts(
 @router.get("/alerts/{alert_id}")
 def alert(context: Context, alert_id: int) -> Response:
     with context.looking() as connection:
-        result = get_result(connection, get_alert(connection, alert_id))
-    return as_json(_alert_fields(context, alert_id) | {"evidence": result})
+        found = get_alert(connection, alert_id)
+        more = {"polygon": polygon_of(connection, found), "evidence": get_result(connection, found)}
+    return as_json(_alert_fields(context, alert_id) | more)
+
+
+@router.get("/alerts/{alert_id}/polygon.geojson")
+def alert_polygon(context: Context, alert_id: int) -> Response:
+    with context.looking() as connection:
+        polygon = polygon_of(connection, get_alert(connection, alert_id))
+    if polygon is None:
+        raise HTTPException(404, "this alert has no place on the ground")
+    feature = {
+        "type": "Feature",
+        "geometry": polygon,
+        "properties": _alert_fields(context, alert_id),
+    }
+    return Response(to_json(feature), media_type="application/geo+json")
 
 
 @router.post("/alerts/{alert_id}/acknowledge")

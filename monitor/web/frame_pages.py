@@ -9,7 +9,8 @@ from fastapi.responses import RedirectResponse
 from pydantic import BeforeValidator
 
 from monitor.errors import FrameRejectedError
-from monitor.images import ReadSettings, Source, decode
+from monitor.images import ReadSettings, Source, open_source
+from monitor.images.overviews import overview
 from monitor.images.pictures import LARGE, SMALL, jpeg
 from monitor.store import browsing, pictures
 from monitor.store.actions import LONGEST_NOTE
@@ -159,7 +160,8 @@ def _render(context: WebContext, stream_id: int, source: Source, side: int) -> S
 @lru_cache(maxsize=2)  # Several people watch the same newest frame.
 def _rendered(source: Source, reading: ReadSettings, side: int) -> Shown | None:
     try:
-        image = decode(source, reading)
+        with open_source(source, reading) as scene:
+            picture = jpeg(overview(scene, side=2 * LARGE), side)
+            return Shown(picture, scene.shape[-2], scene.shape[-3])
     except FrameRejectedError:
         return None
-    return Shown(jpeg(image, side), image.values.shape[-2], image.values.shape[-3])

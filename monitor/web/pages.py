@@ -140,8 +140,7 @@ def alert(context: Context, alert_id: int) -> Response:
         relearns=relearns,
         summary=summary,
         result=result,
-        scene=result
-        and Scene.of(found.place, result["width"], result["height"], result["changed_regions"]),
+        scene=result and Scene.of_alert(found.place, result),
         posterior=result and posterior(result["draws"], result["psi_low"], result["psi_high"]),
         has_map=evidence.CHANGE_MAP in stored,
         timeline=Timeline(plotted, [found]),

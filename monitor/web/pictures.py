@@ -19,7 +19,10 @@ def alert_picture(context: Context, alert_id: int, name: Literal["frame", "refer
         alert = get_alert(connection, alert_id)
         if name == "frame":
             return send(evidence.get_evidence(connection, alert, evidence.PICTURE))
-        return send(baseline_picture(connection, alert.stream_id, alert.baseline_version))
+        expected = evidence.get_evidence(connection, alert, evidence.EXPECTED)
+        return send(
+            expected or baseline_picture(connection, alert.stream_id, alert.baseline_version)
+        )
 
 
 @router.get("/alerts/{alert_id}/change.png")

@@ -33,6 +33,13 @@ class Scene:
     whole: Box
     place: Box | None  # Around the change.
     regions: list[Box]  # The largest areas that changed in the frame.
+    outline: str | None = None  # Of an alert on the ground, as an SVG path.
+
+    @classmethod
+    def of_alert(cls, place: dict[str, float] | None, result: dict[str, Any]) -> Self:
+        if "outline" in result:  # Its pictures are a close-up already.
+            return cls(Box(0, 0, result["width"], result["height"]), None, [], result["outline"])
+        return cls.of(place, result["width"], result["height"], result["changed_regions"])
 
     @classmethod
     def of(

@@ -90,6 +90,10 @@ def whereabouts(place: dict[str, float]) -> str:
     return _THIRDS[min(int(1.5 * (top + bottom)), 2)][min(int(1.5 * (left + right)), 2)]
 
 
+def hectares(area: float) -> str:
+    return f"{area:,.{2 if area < 100 else 0}f} ha"
+
+
 def percent(share: float | None) -> str:
     if share is None:
         return "–"
@@ -120,5 +124,5 @@ def stream_url(name: str, page: str = "") -> str:
 
 FILTERS = (
     *(stream_state, alert_state, chart_kind, whereabouts),
-    *(percent, figure, counted, ago, stream_url),
+    *(percent, hectares, figure, counted, ago, stream_url),
 )

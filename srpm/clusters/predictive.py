@@ -64,6 +64,18 @@ class Clusters:
         squares = whitened_squares(points, labels, self._whitening, self._axes)
         return labels, squares + self._terms[labels]
 
+    def deviance(self, points: Float32) -> Float32:
+        """−2 log p(s, z) by the likeliest cluster, up to a constant that all partitions share."""
+        volumes = -2 * np.log(np.diagonal(self._whitening, 1, 1, 2)).sum(axis=1)
+        terms = (volumes - 2 * np.log(self.size / self.size.sum())).astype(np.float32)
+        return least_over_clusters(
+            points[: self._axes], points[self._axes :], self._whitening, terms
+        )
+
+    def nearest(self, points: Float32) -> Array:
+        """The first of each one's shortlist."""
+        return np.asarray(lowest_rows(transform(self._nearness, points), 1)[0])
+
     @property
     def _axes(self) -> int:
         return int(self.location.mean.shape[1])

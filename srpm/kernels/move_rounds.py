@@ -65,7 +65,9 @@ def run_rounds(
     values, areas, fixed_field = sites
     field, horizon, inexact = np.empty_like(fixed_field), FIRST_HORIZON, 0
     for index in range(len(words)):
-        lines = _draw_lines(graph, moving[LOWER], values, areas, priors, stream)
+        lines = np.zeros((1, 2), np.float32)
+        if len(priors):
+            lines = _draw_lines(graph, moving[LOWER], values, areas, priors, stream)
         for block in range(len(field)):
             for lane in range(LANES):
                 area = areas[block, lane]

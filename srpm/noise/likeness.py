@@ -8,17 +8,15 @@ from srpm.kernels.quantile import median
 from srpm.noise.robust import deviations, sample_of
 
 # The difference over that of unrelated pictures, at sites and in windows of 24 sites; 0.6 is a
-# correlation of 0.64. A scene may be less like a blend of many dates than like one picture.
-ALIKE, ALIKE_A_BLEND, ALIKE_IN_WINDOWS = 0.6, 0.85, 0.6
+# correlation of 0.64.
+ALIKE = 0.6
 # The share of a picture's contrast that is left in those windows if it is a scene and not noise.
 BROAD = 0.36
 # An offset of the whole picture counts from this many deviations, and this share of the contrast.
 OFFSET_DEVIATIONS, OFFSET_CONTRAST = 3.0, 0.25
 
 
-def are_related(
-    before: Float32, after: Float32, chosen: Bools, floor: Array, alike: float = ALIKE
-) -> bool:
+def are_related(before: Float32, after: Float32, chosen: Bools, floor: Array) -> bool:
     """Not if either shows a scene that the other lacks, or they differ in level all over."""
     if not chosen.any():
         return True
@@ -27,11 +25,11 @@ def are_related(
     contrast, offset = np.hypot(contrasts[0], contrasts[1]), np.abs(median(new - old))
     if (offset > np.maximum(OFFSET_DEVIATIONS * noise, OFFSET_CONTRAST * contrast)).any():
         return False
-    if np.median(noise / contrast) <= alike or (noise <= floor).all():
+    if np.median(noise / contrast) <= ALIKE or (noise <= floor).all():
         return True
     old, new = _window_means(before, chosen), _window_means(after, chosen)
     broad = np.array([deviations(old), deviations(new)])
-    shared = deviations(new - old) <= np.maximum(ALIKE_IN_WINDOWS * np.hypot(*broad), floor)
+    shared = deviations(new - old) <= np.maximum(ALIKE * np.hypot(*broad), floor)
     return bool(shared.mean() >= 0.5 or (broad / contrasts).mean(axis=1).max() < BROAD)
 
 

@@ -12,14 +12,19 @@ from scipy.special import chdtri
 
 from srpm.arrays import Array, Bools, Float32, Float64, Grid
 from srpm.clusters.predictive import Clusters, Layers
-from srpm.descriptors.pixels import PixelDescriptor, Residuals, Standard, is_spiky, layer_grids
+from srpm.descriptors.pixels import (
+    PixelDescriptor,
+    Residuals,
+    Standard,
+    is_spiky,
+    layer_grids,
+    rotated,
+)
 from srpm.evidence import Model, Scale
-from srpm.filters import box_mean, dilate, resize, valid_mean
+from srpm.filters import box_mean, resize
 from srpm.kernels.residuals import CELL
 from srpm.niw import Niw
-from srpm.noise.likeness import ALIKE, ALIKE_A_BLEND, are_related
 from srpm.noise.robust import deviations, fit_gaussian, sample_of
-from srpm.noise.tolerance import Tolerance, learn_tolerance
 from srpm.verdict import GoodScores
 
 SIDES = CELL, 3 * CELL, 6 * CELL  # Of the layers' windows.
@@ -31,15 +36,6 @@ FEWEST_SITES = 50_000
 FEWEST_WINDOWS = 100  # Overlapping ones, to learn a layer's covariance from.
 OWN_NOISE = 0.05  # However alike the channels' noise is, each has this share of its own.
 ENERGY_DEVIATION = 1.0  # Noise is seldom even over a pair, so energy counts only if it is great.
-
-
-@dataclass(frozen=True)
-class Pair:
-    """Planes (channels, depth, rows, columns), NaN where invalid."""
-
-    before: Float32
-    after: Float32
-    inflation: Float32 | None = None  # For each site, a known multiple of the scene's noise.
 
 
 @dataclass(frozen=True)
@@ -72,17 +68,24 @@ def _layers(grid: Grid, gaussians: list[tuple[Float64, Float64]]) -> Layers:
 class PairNoise:
     """What holds for a whole scene. It has no pixels, so that it is cheap to send with a tile."""
 
-    tolerance: Tolerance
     centre: Float32
     whitening: Float32
     signed: int
     spiky: bool
-    related: bool  # If not, the pictures share too little, and only their fine detail is noise.
     gaussians: list[tuple[Float64, Float64]]  # Each layer's centre and covariance.
     peak: float  # The distance that Gaussian noise reaches somewhere in the scene.
 
-    def difference(self, pair: Pair) -> Float32:
-        return _difference(pair, self.tolerance)
+    def allowing(self, covariance: Float64) -> "PairNoise":
+        """With differences of this covariance as well, which no window averages away."""
+        whitened, gaussians = self.whitening @ covariance @ self.whitening.T, []
+        for centre, own in self.gaussians:
+            gaussians.append((centre, wider := own.copy()))
+            wider[:-1, :-1] += whitened[: self.signed, : self.signed]
+            wider[-1, -1] += np.trace(whitened) / len(whitened)
+        return replace(self, gaussians=gaussians)
+
+    def whitened(self, difference: Float32) -> Float32:
+        return rotated(difference - self.centre.reshape(-1, 1, 1, 1), self.whitening)
 
     def residuals(self, grid: Grid) -> Residuals:
         mean = np.empty((len(self.centre), *grid), np.float32)
@@ -91,7 +94,7 @@ class PairNoise:
         return Residuals(self.whitening, standard, self.signed, spiky=self.spiky, layers=len(SIDES))
 
     def model(self, grid: Grid) -> Model:
-        """For the `difference` of the scene, or of a tile of it."""
+        """For the difference of the scene, or of a tile of it."""
         windows = []
         for cells, (centre, _) in zip(layer_grids(grid, len(SIDES)), self.gaussians, strict=True):
             mean = np.empty((len(centre), *cells), np.float32)
@@ -103,27 +106,18 @@ class PairNoise:
         return Model(pixels, None, clusters, unit[:0], Scale(unit, np.reciprocal(unit)))
 
 
-def learn_noise(sample: Pair, prior: PairPrior) -> PairNoise:
-    """From a pair that is the scene, or a fair sample of it."""
-    before, after, floor = sample.before, sample.after, prior.floor
-    chosen = _lively_sites(before, after, floor)
-    alike = ALIKE if sample.inflation is None else ALIKE_A_BLEND
-    related = are_related(before, after, chosen, floor, alike)
-    tolerance = learn_tolerance(before, after, chosen, floor) if related else Tolerance(0.0, floor)
-    difference = _difference(sample, tolerance)
-    if not related:
-        difference -= valid_mean(difference)
+def learn_noise(
+    difference: Float32, chosen: Bools, prior: PairPrior, least: Array | float = 0.0
+) -> PairNoise:
+    """From the `chosen` sites of a picture, or of a fair sample. A site's deviation is `least`."""
     samples = sample_of(difference, chosen)
-    floor = np.maximum(floor, OWN_NOISE * deviations(samples))
-    # Forgiven differences are zero, which says nothing of the noise.
-    site = fit_gaussian(
-        samples, np.diag(np.maximum(floor, tolerance.noise * (tolerance.shift > 1)) ** 2)
-    )
+    floor = np.maximum(prior.floor, OWN_NOISE * deviations(samples))
+    site = fit_gaussian(samples, np.diag(np.maximum(floor, least) ** 2))
     whitening = np.linalg.inv(np.linalg.cholesky(site.covariance)).astype(np.float32)
     signed = min(prior.signed, len(floor))
     peak = chdtri(min(site.freedom, signed), 1 / max(int(np.prod(prior.grid)), FEWEST_SITES)) ** 0.5
     centre = site.centre.astype(np.float32)
-    noise = PairNoise(tolerance, centre, whitening, signed, False, related, [], float(peak))
+    noise = PairNoise(centre, whitening, signed, False, [], float(peak))
     residuals = noise.residuals(chosen.shape)
     spiky = is_spiky([residuals.standardised(difference)(())])
     # Rounding errors are shared by neighbours, so their floor stays however wide the window.
@@ -151,20 +145,3 @@ def learn_noise(sample: Pair, prior: PairPrior) -> PairNoise:
             covariance[:-1, :-1] = np.eye(signed)
         gaussians.append((mean, covariance))
     return replace(noise, spiky=spiky, gaussians=gaussians)
-
-
-def _difference(pair: Pair, tolerance: Tolerance) -> Float32:
-    difference = tolerance.difference(pair.before, pair.after)
-    if pair.inflation is not None:
-        difference /= pair.inflation
-    return difference
-
-
-def _lively_sites(before: Float32, after: Float32, floor: Array) -> Bools:
-    """The sites that can show noise. Where a picture is saturated or blank, none could show."""
-    valid: Bools = np.isfinite(before[0] + after[0])
-    lively = valid.copy()
-    for planes in (before, after):
-        steps = np.abs(np.diff(planes, append=planes[..., -1:])) > floor.reshape(-1, 1, 1, 1)
-        lively &= dilate(np.asarray(steps.any(axis=0), np.uint8), 2) > 0
-    return lively if np.count_nonzero(lively) >= 2 * FEWEST_WINDOWS else valid

@@ -28,11 +28,11 @@ class Gaussian:
         return np.asarray(np.square(transform(matrix, np.ascontiguousarray(samples))).sum(axis=0))
 
 
-def sample_of(values: Array, chosen: Bools) -> Float32:
+def sample_of(values: Array, chosen: Bools, most: int = MOST_SAMPLES) -> Float32:
     """(channels, samples): a bounded number of the chosen sites, always the same ones."""
     sites = np.flatnonzero(chosen)
-    if len(sites) > MOST_SAMPLES:
-        sites = sites[(np.arange(MOST_SAMPLES) * (5**0.5 - 1) / 2 % 1 * len(sites)).astype(int)]
+    if len(sites) > most:
+        sites = sites[(np.arange(most) * (5**0.5 - 1) / 2 % 1 * len(sites)).astype(int)]
     return values.reshape(len(values), -1).take(sites, axis=1).astype(np.float32, copy=False)
 
 

@@ -59,6 +59,9 @@ def run(
         float | None,
         _option("AREA", "The smallest change that fails: pixels; hectares for scenes."),
     ] = None,
+    direction: Annotated[
+        str | None, _option("WAY", "For scenes: loss, gain or both (the default).")
+    ] = None,
     min_frames: Annotated[
         int | None, _option("N", "How many frames running an alert needs. Default: 1.")
     ] = None,

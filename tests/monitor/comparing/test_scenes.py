@@ -33,7 +33,7 @@ def test_compare_writes_what_a_gis_opens_with_the_daemons_numbers(
     pair, tile, tmp_path, capsys, monkeypatch
 ):
     monkeypatch.setattr(tiling, "TILE", tile)
-    monkeypatch.setattr(tiling, "PATCHES", 3)
+    monkeypatch.setattr(tiling, "SAMPLE", 250)
     before, after = pair
     job = Job(before, [after], ReadSettings(), SATELLITE, 2)
     assert run_job(job, Outputs(True, tmp_path / "maps", None))
@@ -68,5 +68,5 @@ def test_a_clouded_reference_is_blamed_and_not_the_scene(pair, tmp_path):
     before = read_image(pair[0])
     write_image(tmp_path / "cloud.tif", before.values * np.float32(np.nan), before.grid)
     job = Job(tmp_path / "cloud.tif", [pair[1]], ReadSettings(), SATELLITE, 1)
-    with pytest.raises(UserError, match="only 0% of the reference is valid"):
+    with pytest.raises(UserError, match=r"cloud.tif: .*only 0% of it is valid"):
         run_job(job, Outputs(False, None, None))

@@ -11,7 +11,7 @@ from benchmarks.simulated_pairs import scene
 from monitor.daemon import workers
 from monitor.daemon.sharing import map_shared
 from monitor.images.writing import write_image
-from monitor.pipeline import analyse_tile
+from srpm.scenes.tile import TileJob
 from srpm.tiling import TILE
 from tests.monitor.daemon.rig import Rig
 
@@ -42,12 +42,12 @@ def test_one_scene_keeps_every_thread_busy(rig, monkeypatch):
     add_scenes(rig, 1)
     expected, together, done = history_on_one_thread(rig), threading.Barrier(2, timeout=60), []
 
-    def in_pairs(job, baseline):
+    def in_pairs(job, work=TileJob.__call__):
         together.wait()
         done.append(job.window)
-        return analyse_tile(job, baseline)
+        return work(job)
 
-    monkeypatch.setattr(workers, "analyse_tile", in_pairs)
+    monkeypatch.setattr(TileJob, "__call__", in_pairs)
     rig.settings["threads"] = 2
     rig.run_once()
     assert len(done) == TILES
@@ -60,7 +60,7 @@ def test_a_tile_that_fails_gives_its_scene_another_try(rig, monkeypatch):
 
     add_scenes(rig, 1)
     expected = history_on_one_thread(rig)
-    monkeypatch.setattr(workers, "analyse_tile", fail)
+    monkeypatch.setattr(TileJob, "__call__", fail)
     rig.run_once()
     assert rig.history() == expected
 
@@ -74,9 +74,8 @@ def test_tiles_go_to_dask_workers_and_give_the_same_numbers(rig):
         client.get_task_stream()  # Starts the recording.
         rig.run_once()
         tasks = client.get_task_stream()
-    tiles = [task["worker"] for task in tasks if task["key"].startswith("analyse_tile")]
-    scenes = len(tasks) - len(tiles) + len(tiles) / TILES
-    assert (len(set(tiles)), scenes) == (2, workers.MOST_CUT_UP + 2)
+    tiles = [task["worker"] for task in tasks if task["key"].startswith("tile")]
+    assert (len(set(tiles)), len(tiles)) == (2, TILES * (workers.MOST_CUT_UP + 2))
     assert rig.history() == expected
 
 

@@ -20,7 +20,7 @@ from tests.monitor.daemon.rig import metric, postgres_server
 # Loaded by every Python process that the test starts, as a stand-in for a faulty decoder.
 FAULTY_DECODER = """
 import os, time, monitor.images
-decode = monitor.images.decode
+opened = monitor.images.open_source
 def faulty(source, settings):
     if "slow" in source.name:
         time.sleep(0.6)
@@ -31,8 +31,8 @@ def faulty(source, settings):
         os.kill(os.getpid(), 9)
     if "hang" in source.name:
         time.sleep(1000)
-    return decode(source, settings)
-monitor.images.decode = faulty
+    return opened(source, settings)
+monitor.images.open_source = faulty
 """
 
 

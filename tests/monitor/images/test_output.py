@@ -19,7 +19,6 @@ from monitor.images import (
     same_grid,
     write_image,
     write_map_png,
-    write_probability_geotiff,
 )
 
 GRID = Grid("EPSG:32633", (10, 0, 500_000, 0, -10, 5_000_000), 300, 400)
@@ -35,7 +34,8 @@ def probability():
 )
 def test_probability_geotiff(nodata, written, tmp_path, probability):
     valid = probability > 0.1
-    write_probability_geotiff(tmp_path / "map.tif", probability, GRID, valid, nodata)
+    with probability_writer(tmp_path / "map.tif", GRID, nodata) as writer:
+        writer.write(slice(None), slice(None), probability, valid)
     with rasterio.open(tmp_path / "map.tif") as file:
         assert (file.crs.to_epsg(), file.transform[:6]) == (32633, GRID.transform)
         assert_array_equal(file.nodata, written)

@@ -1,6 +1,7 @@
 import pickle
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,8 +9,8 @@ import pytest
 from benchmarks.measures import confusion, kappa
 from benchmarks.simulated_pairs import planted, scene, speckled, texture
 from monitor.charts import ChartSettings, advance, set_limits, start
-from monitor.errors import FrameRejectedError, UserError
-from monitor.images import Grid, Image
+from monitor.errors import FrameRejectedError
+from monitor.images import Grid, Image, open_scene, write_image
 from monitor.pipeline import Baseline, analyse, learn
 from monitor.settings import AnalysisSettings
 from srpm import tiling
@@ -131,15 +132,31 @@ def test_a_gappy_year_learns_the_seasons_and_alerts_on_the_second_look(random, g
         step = advance(state, limits, analysis.observation, day)
         state, raised = step.state, raised + step.raised
     assert [(episode.frame, episode.change_point) for episode in raised] == [(840, 810)]
-    assert [row.tile for row in baseline.cluster_rows()] == [0, 1, 2]
+    assert [row.tile for row in baseline.cluster_rows()][:4] == [0, 1, 2, 3]
 
 
-def test_a_scene_unlike_the_reference_is_changed_but_confirms_nothing(random, ground):
+def test_a_scene_that_shows_no_ground_is_unknown_and_has_no_hectares(random, ground):
     cloud = 200 + 20 * texture(random, ground.shape, 8)
     analysis = analyse(learn([look(random, ground)], SATELLITE), look(random, cloud))
-    assert analysis.psi > 0.3
-    assert analysis.extras["unlike"]
-    assert analysis.observation.ground is None
+    assert (analysis.verdict, analysis.psi, analysis.extras) == ("unknown", None, {})
+    assert "ground" in analysis.reason
+
+
+@pytest.mark.parametrize(("direction", "hectares"), [("loss", 1), ("gain", 4), ("both", 5)])
+def test_direction_keeps_only_its_own_changes(random, ground, direction, hectares):
+    changed = felled(ground)
+    changed[60:70, 10:20] -= 40
+    baseline = learn([look(random, ground)], SATELLITE.model_copy(update={"direction": direction}))
+    found = analyse(baseline, look(random, changed)).extras["hectares"]
+    assert found == pytest.approx(hectares, abs=0.1)
+    only_gain = analyse(baseline, look(random, felled(ground)))
+    assert only_gain.verdict == ("pass" if direction == "loss" else "fail")
+
+
+@pytest.mark.parametrize(("least", "verdict"), [(3.5, "fail"), (4.5, "pass")])
+def test_min_area_is_in_hectares(random, ground, least, verdict):
+    baseline = learn([look(random, ground)], SATELLITE.model_copy(update={"min_area": least}))
+    assert analyse(baseline, look(random, felled(ground))).verdict == verdict
 
 
 def test_tiles_leave_no_seams_and_threads_change_nothing(random, monkeypatch):
@@ -148,7 +165,6 @@ def test_tiles_leave_no_seams_and_threads_change_nothing(random, monkeypatch):
     before, after = look(random, land), look(random, land + 7 * truth)
     whole = analyse(learn([before], SATELLITE), after)
     # The whole scene stays the sample, so that only the tiling differs.
-    monkeypatch.setattr(tiling, "_patches", lambda length: [slice(0, length)])
     monkeypatch.setattr(tiling, "TILE", 128)
     baseline = learn([before], SATELLITE)
     one, three = (analyse(baseline, after, threads=threads) for threads in (1, 3))
@@ -160,7 +176,11 @@ def test_tiles_leave_no_seams_and_threads_change_nothing(random, monkeypatch):
     assert differs[:, (np.arange(530) + 2) % 128 < 4].mean() < 0.003
 
 
-def test_a_baseline_too_large_for_memory_is_refused_with_the_remedy():
-    huge = Image(np.broadcast_to(np.uint16(1), (10_980, 10_980, 4)))
-    with pytest.raises(UserError, match=r"3,076,923 pixels after binning\. Set binning to 8"):
-        learn([huge] * 20, SATELLITE)
+def test_a_date_that_turns_out_damaged_is_left_out(random, ground, tmp_path):
+    for day in range(5):
+        write_image(tmp_path / f"{day}.tif", look(random, ground).values, grid(ground.shape))
+    (cut := tmp_path / "2.tif").write_bytes(cut.read_bytes()[:9000])
+    scenes = [partial(open_scene, path) for path in sorted(tmp_path.iterdir())]
+    baseline = learn(scenes, SATELLITE)
+    assert list(baseline.left_out) == [2]
+    assert analyse(baseline, look(random, felled(ground))).psi == pytest.approx(0.04, abs=0.002)

@@ -10,6 +10,7 @@ from benchmarks.simulated_pairs import NOISES, photograph, planted, scene
 from srpm.errors import AlignmentError
 from srpm.noise.pair import PAIR_LIMIT as LIMIT
 from srpm.noise.robust import fit_gaussian
+from srpm.noise.template import DOUBT
 from tests.storing import stored
 
 
@@ -103,6 +104,20 @@ def test_a_noisy_object_on_a_saturated_ground_is_not_a_change(random):
     clean = scene(random, inside.shape)
     before, after = (np.where(inside, photograph(random, clean, "gaussian", 5), 255) for _ in "ab")
     assert srpm.fit(before.astype(np.uint8)).compare(after.astype(np.uint8)).score < LIMIT
+
+
+def test_a_part_whose_grain_varies_from_place_to_place_is_unknown_and_not_failed(random):
+    clean = scene(random, (200, 200))
+    roughness = np.exp(ndimage.gaussian_filter(random.standard_normal(clean.shape), 5) * 10)
+    before, after = (
+        clean
+        + 6 * roughness * ndimage.gaussian_filter(random.standard_normal(clean.shape), 0.8)
+        + random.normal(0, 1, clean.shape)
+        for _ in range(2)
+    )
+    result = srpm.fit(before).compare(after)
+    assert result.score > LIMIT
+    assert (result.verdict, result.problem) == ("unknown", DOUBT)
 
 
 def test_a_blank_wall_is_compared_without_alignment(random):

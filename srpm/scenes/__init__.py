@@ -1,0 +1,1 @@
+"""Satellite and radar scenes: the expected ground, and what departs from it."""

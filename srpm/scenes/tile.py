@@ -1,0 +1,133 @@
+"""One tile of a scene against its ground. It needs no reference, so it can be done anywhere."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from srpm.areas import Opening, failing_areas
+from srpm.arrays import Array, Bools, Float32, Window
+from srpm.clusters.predictive import Clusters
+from srpm.comparison import Comparison, Criteria, compare_frame
+from srpm.evidence import Evidence
+from srpm.filters import dilate, valid_blur
+from srpm.kernels.residuals import CELL
+from srpm.preprocess.preprocessor import Frame
+from srpm.runlength import Runs
+from srpm.sampler import Areas
+from srpm.scenes.conditions import Conditions, Pair
+from srpm.scenes.cover import labels_of, places_of
+from srpm.scenes.look import Look
+from srpm.scenes.normalisation import is_veil
+from srpm.scenes.outline import FINE, amplitudes_of, both_looks
+from srpm.scenes.regression import predicted
+from srpm.tiling import relative
+from srpm.variants import Variant
+
+GATE = 0.5  # Around a failing cell, those that score this much are opened to the sampler.
+VEIL_MARGIN = 2  # In sites: a veil thins out beyond its outline.
+
+
+def pair_of(
+    planes: Float32, ground: Array, places: Float32, mapping: Array, cover: Clusters
+) -> Pair:
+    ground = ground.astype(np.float32, copy=False)
+    return Pair(
+        predicted(mapping, ground[:-1]), planes, ground[-1], labels_of(cover, places, ground[:-1])
+    )
+
+
+class TileResult(NamedTuple):
+    comparison: Comparison  # Its `sites` are probabilities.
+    scores: Float32  # Of its cells.
+    look: Look
+
+
+@dataclass(frozen=True)
+class TileJob:
+    window: Window
+    outer: Window  # With the halo, which `planes` and `ground` cover.
+    planes: Float32
+    ground: Array
+    cover: Clusters
+    variants: tuple[Variant, ...]
+    conditions: Conditions
+    criteria: Criteria  # With its limit.
+    binning: int
+    screens_veils: bool
+    unit: float  # Of the planes, in that of magnitudes.
+
+    def __call__(self) -> TileResult:
+        conditions, core, limit = (
+            self.conditions,
+            relative(self.window, self.outer),
+            self.criteria.limit,
+        )
+        assert limit is not None
+        pair = pair_of(self.planes, self.ground, places_of(self.outer), conditions.map, self.cover)
+        if self.variants:
+            pair = pair._replace(observed=pair.observed.copy())
+        for variant in self.variants:
+            variant.remove(pair.observed, pair.expected, self.outer)
+        residuals = conditions.scaling.residuals(pair)
+        steps = valid_blur(pair.observed - pair.expected, 1.0)
+        magnitudes = _dominant(steps) * np.float32(self.unit)
+        odds = conditions.outline.log_odds(
+            amplitudes_of(conditions.noise.whitened(residuals)),
+            partial(both_looks, pair.expected, pair.observed),
+        )
+        veiled = np.zeros(odds.shape, bool)
+        if self.screens_veils and (veiled := (odds > 0) & is_veil(steps)).any():
+            residuals[:, dilate(veiled.view(np.uint8), VEIL_MARGIN) > 0] = np.nan
+        if sign := self.criteria.sign:
+            residuals *= (wanted := ~(sign * magnitudes <= 0))
+            odds[~wanted] = -np.inf
+        model, opener = conditions.noise.model(odds.shape), partial(_open, odds)
+        found = compare_frame(
+            model, Frame(residuals), limit, self.criteria, self.binning, core, opener
+        )
+        sites = np.where(found.sites, 0, np.nan) if found.sites.dtype == bool else found.sites
+        scores, corner = (
+            found.evidence.highest[:, *cells_of(core)],
+            [span.start for span in self.window],
+        )
+        own = magnitudes[0][core]
+        look = Look(
+            Runs.of(sites[0] >= 0, *corner),
+            _described(sites[0] > 0.5, own, scores[0], corner),
+            _described(veiled[0][core], own, scores[0], corner),
+        )
+        rest = replace(found, sites=sites.astype(np.float16), places=None)
+        return TileResult(replace(rest, evidence=Evidence([], model.scale)), scores, look)
+
+
+def cells_of(window: Window) -> list[slice]:
+    return [slice(span.start // CELL, -(-span.stop // CELL)) for span in window]
+
+
+def _dominant(steps: Float32) -> Float32:
+    """Of the band that changed most."""
+    highest, lowest = steps.max(axis=0), steps.min(axis=0)
+    return np.asarray(np.where(highest > -lowest, highest, lowest))
+
+
+def _open(odds: Float32, evidence: Evidence, limit: float, valid: Bools) -> Opening:
+    cells = failing_areas(evidence.highest, limit, GATE)
+    opened = cells.repeat(CELL, 1).repeat(CELL, 2)[:, : odds.shape[1], : odds.shape[2]]
+    odds = np.where(valid, np.where(opened, odds, np.float32(-np.inf)), np.float32(np.nan))
+    return Opening(Areas.settled(odds), FINE, [], [])
+
+
+def _described(marked: Bools, magnitudes: Float32, scores: Float32, corner: list[int]) -> Runs:
+    """Runs of one sign each, with the values of `Look.changed`."""
+    if not marked.any():
+        return Runs.none(2)
+    runs = Runs.joined(
+        [Runs.of(marked & side, *corner) for side in (magnitudes > 0, magnitudes <= 0)]
+    )
+    (rows, columns), firsts = runs.sites(*corner), runs.lengths.cumsum() - runs.lengths
+    labels, peaks = runs.labels(), np.zeros(len(runs))
+    np.maximum.at(peaks, labels, np.maximum.reduceat(scores[rows // CELL, columns // CELL], firsts))
+    means = np.add.reduceat(magnitudes[rows, columns], firsts) / runs.lengths
+    return runs.carrying(means, peaks[labels])
