@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -96,7 +97,8 @@ def _differs(samples: Array, nodata: float) -> Bools:
 
 
 def _in_every_band(good: Bools) -> Bools | None:
-    return None if good.all() else np.asarray(good.all(axis=-1))
+    # Band by band, since NumPy is slow to reduce a short last axis.
+    return None if good.all() else np.asarray(reduce(np.logical_and, np.moveaxis(good, -1, 0)))
 
 
 def _white(raster: Raster) -> int:

@@ -33,7 +33,9 @@ def pixels_of(image: Image, shape: tuple[int, ...] | None = None) -> Array:
         values = np.repeat(values[..., :1], shape[-1], axis=-1)
     if image.valid is None:
         return values
-    return np.where(image.valid[..., None], values, np.float32(np.nan))
+    gappy = values.astype(np.result_type(values, np.float32))
+    gappy[~image.valid] = np.nan
+    return gappy
 
 
 def ignored_pixels(

@@ -18,6 +18,10 @@ def median(values: Array) -> Array:
     return quantile(values, 0.5)
 
 
+def weighted_quantile(values: Array, weights: Array, share: float) -> float:
+    return float(np.quantile(values, share, method="inverted_cdf", weights=weights))
+
+
 @brief
 def rough_quantile(values: Float32, share: float) -> float:
     """Of positive values, within 0.1%, by bisection on the logarithm. NaN is left out."""

@@ -33,6 +33,7 @@ PAIR_LIMIT = 1.5
 PAIR_SCORES = GoodScores.with_limit(PAIR_LIMIT)
 # A small picture is judged as if it had this many sites, since its noise is less well known.
 FEWEST_SITES = 50_000
+OVERLAP = 8  # So many windows over one site count as independent.
 FEWEST_WINDOWS = 100  # Overlapping ones, to learn a layer's covariance from.
 OWN_NOISE = 0.05  # However alike the channels' noise is, each has this share of its own.
 ENERGY_DEVIATION = 1.0  # Noise is seldom even over a pair, so energy counts only if it is great.
@@ -73,7 +74,9 @@ class PairNoise:
     signed: int
     spiky: bool
     gaussians: list[tuple[Float64, Float64]]  # Each layer's centre and covariance.
-    peak: float  # The distance that Gaussian noise reaches somewhere in the scene.
+    peaks: (
+        Float32  # The distance that Gaussian noise reaches in each layer, somewhere in the scene.
+    )
 
     def allowing(self, covariance: Float64) -> "PairNoise":
         """With differences of this covariance as well, which no window averages away."""
@@ -101,23 +104,33 @@ class PairNoise:
             mean[:] = centre.reshape(-1, 1, 1, 1)
             windows.append(Standard(mean, np.ones_like(mean)))
         clusters = _layers(grid, [(0 * centre, spread) for centre, spread in self.gaussians])
-        unit = np.full(len(SIDES), self.peak, np.float32)
+        unit = self.peaks
         pixels = PixelDescriptor(self.residuals(grid), windows)
         return Model(pixels, None, clusters, unit[:0], Scale(unit, np.reciprocal(unit)))
 
 
 def learn_noise(
-    difference: Float32, chosen: Bools, prior: PairPrior, least: Array | float = 0.0
+    difference: Float32,
+    chosen: Bools,
+    prior: PairPrior,
+    least: Array | float = 0.0,
+    by_window: bool = False,
 ) -> PairNoise:
-    """From the `chosen` sites of a picture, or of a fair sample. A site's deviation is `least`."""
+    """From the `chosen` sites of a picture, or of a fair sample. A site's deviation is at least `least`.
+
+    Noise has a chance to peak at every site or, `by_window`, only as often as a window fits.
+    """
     samples = sample_of(difference, chosen)
     floor = np.maximum(prior.floor, OWN_NOISE * deviations(samples))
     site = fit_gaussian(samples, np.diag(np.maximum(floor, least) ** 2))
     whitening = np.linalg.inv(np.linalg.cholesky(site.covariance)).astype(np.float32)
     signed = min(prior.signed, len(floor))
-    peak = chdtri(min(site.freedom, signed), 1 / max(int(np.prod(prior.grid)), FEWEST_SITES)) ** 0.5
+    tests = max(int(np.prod(prior.grid)), FEWEST_SITES) / (
+        np.square(SIDES) / OVERLAP if by_window else np.ones(3)
+    )
+    peaks = (chdtri(min(site.freedom, signed), 1 / tests) ** 0.5).astype(np.float32)
     centre = site.centre.astype(np.float32)
-    noise = PairNoise(centre, whitening, signed, False, [], float(peak))
+    noise = PairNoise(centre, whitening, signed, False, [], peaks)
     residuals = noise.residuals(chosen.shape)
     spiky = is_spiky([residuals.standardised(difference)(())])
     # Rounding errors are shared by neighbours, so their floor stays however wide the window.

@@ -75,13 +75,13 @@ def binned_planes(pixels: Array, binning: int = 1) -> Float32:
     if pixels.dtype not in (np.uint8, np.uint16):
         with np.errstate(over="ignore"):
             pixels = pixels.astype(np.float32, copy=False)
-        finite = np.isfinite(pixels)
-        if not finite.all():
-            pixels = np.where(finite.all(axis=-1, keepdims=True), pixels, np.float32(np.nan))
     rows = np.ascontiguousarray(pixels).reshape(-1, pixels.shape[-2] * pixels.shape[-1])
     # numba compiles anew for read-only arrays, which some decoders give: make them all so.
     rows.flags.writeable = False
-    return _bin_pixels(rows, pixels.shape[-1], binning)
+    planes = _bin_pixels(rows, pixels.shape[-1], binning)
+    if pixels.dtype.kind == "f" and not (finite := np.isfinite(planes).all(axis=0)).all():
+        np.copyto(planes, np.float32(np.nan), where=~finite)
+    return planes
 
 
 def grey(planes: Float32) -> Float32:

@@ -1,6 +1,7 @@
 """Learning a satellite or radar reference: its factors from a sample, then the ground by tile."""
 
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -203,9 +204,13 @@ class SceneFitting:
             for top in range(rows.start, rows.stop, step)
         ]
 
+        own = threading.local()
+
         def learn(window: Window) -> None:
             shape = *self._factors.maps.shape[:2], 1, *(span.stop - span.start for span in window)
-            dates = np.empty(shape, np.float32)
+            if not hasattr(own, "memory"):  # Fresh memory for each tile would cost a fifth more.
+                own.memory = np.empty(line * step // 4, np.float32)
+            dates = own.memory[: math.prod(shape)].reshape(shape)
             for date, (index, scene) in enumerate(self._scenes.items()):
                 with self._dates[index].open() as read:
                     # A margin would have the neighbouring blocks of every file decoded as well.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from srpm.arrays import Array, Float32, Float64
+from srpm.kernels.quantile import weighted_quantile
 
 YEAR = 365.25
 # A season is the dates within so many days of the year, and at least so many dates.
@@ -44,8 +45,8 @@ class History:
         """How far from the nearest of these dates an unchanged scene may lie."""
         level = float(np.median(self.distances(0 * self.maps[0], dates)))
         least = RADAR_AGREEMENT * self.maps.shape[1] ** 0.5 if radar else AGREEMENT * level
-        gaps = [np.sort(self.distances(self.maps[each], dates))[:2].max() for each in dates]
-        return float(max(least, WANDER * np.median(gaps)))
+        apart = np.sort([self.distances(self.maps[each], dates) for each in dates])
+        return float(max(least, WANDER * np.median(apart[:, :2].max(axis=1)), np.median(apart)))
 
     def noise_ratio(self, noise: Float64, dates: Array) -> float:
         """Over that of the season, or of the year if that is more."""
@@ -55,8 +56,7 @@ class History:
     def inflation(self, day: float, sizes: Float64) -> Float32:
         """Of each cluster's noise. Meadows are mown and crops cut on other dates every year."""
         reach = np.quantile(self.reach[self.season(day)], OFTEN, axis=0)
-        order = np.argsort(reach)
-        usual = reach[order][np.searchsorted(sizes[order].cumsum(), sizes.sum() / 2)]
+        usual = weighted_quantile(reach, sizes, 0.5)
         return np.asarray(np.maximum(reach / usual, 1), np.float32)
 
     def _apart(self, day: float) -> Float64:

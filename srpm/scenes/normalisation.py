@@ -4,6 +4,7 @@ Usually that is the majority. But where radiometry is calibrated, a majority tha
 is expected has itself changed, and the ground that still looks as expected is the guide.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from srpm.noise.robust import sample_of
 from srpm.scenes import regression
 from srpm.scenes.acquisition import Acquisition
 from srpm.scenes.history import History
-from srpm.scenes.regression import fit_robustly, predicted
+from srpm.scenes.regression import Fit, fit_robustly, predicted
 
 SMOOTHING, BROAD, WIDE = 1.0, 2.0, 6.0  # Gaussians, in sites.
 LEAST_UNCHANGED = 0.15  # A smaller share of a scene is no guide.
@@ -24,7 +25,10 @@ CLOSE = 0.5  # Noise under this share of the tolerance leaves no room for a seco
 GAP = 1.4
 FAR = 2.5  # In tolerances. Up to here, a shift of the whole scene is light, haze or weather.
 MOST_NOISE = 4.0  # Times the baseline's.
-LEAST_LIKENESS, CLEAR_LIKENESS = 0.08, 0.5  # Correlations of detail: of any, and without cloud.
+# Correlations of detail: with any of the ground, without cloud, and of the same picture.
+LEAST_LIKENESS, CLEAR_LIKENESS, SAME_LIKENESS = 0.08, 0.5, 0.9
+LIGHT = 2.1  # Files that declare no scale may differ by such a gain.
+NARROWINGS = 1.0, 0.5, 0.25  # Shares of the tolerance within which unchanged ground is sought.
 
 
 class Normalisation(NamedTuple):
@@ -60,59 +64,106 @@ def normalise(scene: Acquisition, loadings: Float32, history: History) -> Normal
     seen, season = np.isfinite(scene.sample[0] + loadings[0]), history.season(scene.day)
     if not seen.any():
         return Normalisation(history.maps[season[0]], seen)
-    planes, loadings = (
-        np.where(seen, each, np.float32(np.nan)) for each in (scene.sample, loadings)
-    )
-    values, factors = (sample_of(valid_blur(each, SMOOTHING), seen) for each in (planes, loadings))
-    expected = min(
-        history.maps[season],
-        key=lambda each: float(quantile(_lengths(values - predicted(each, factors)), 0.25)),
-    )
-    solve, radar = regression.by_loadings, scene.backscatter is not None
-    if len(history.days) == 1:
-        solve = regression.by_offset if radar else regression.by_canonical_variates
-    free = fit_robustly(solve, factors, values, expected, scene.floor)
-    tolerance, noise = history.tolerance(season, radar), np.diag(free.covariance) ** 0.5
-    distance = history.distances(free.map, season).min() / tolerance
-    noisy = history.noise_ratio(noise, season) > MOST_NOISE
-    if distance <= 1 and not noisy and np.linalg.norm(noise) < CLOSE * tolerance:
-        return Normalisation(free.map, seen)
+    return _Search(scene, loadings, history, seen, season).best()
 
-    ground = predicted(expected, loadings)
-    details, departures = (detail_of(planes), detail_of(ground)), valid_blur(planes - ground, BROAD)
-    near = _lengths(departures) <= tolerance
-    if (
-        (history.is_series or not scene.stretched)
-        and np.count_nonzero(near) >= LEAST_UNCHANGED * np.count_nonzero(seen)
-        and likeness(*details, near) > likeness(*details, seen & ~near) / 2 - LEAST_LIKENESS
-    ):
-        trusted = sample_of(near[None], seen)[0] > 0
-        fit = fit_robustly(solve, factors, values, expected, scene.floor, trusted)
-        rest = _lengths(valid_blur(planes - predicted(fit.map, loadings), BROAD))
-        if (
-            history.distances(fit.map, season).min() <= tolerance
-            and np.count_nonzero(rest <= 2 * tolerance) < GAP * np.count_nonzero(rest <= tolerance)
-            and not history.noise_ratio(np.diag(fit.covariance) ** 0.5, season) > MOST_NOISE
-        ):
-            return Normalisation(fit.map, rest <= tolerance)
 
-    if distance <= 1 and not noisy:
-        return Normalisation(free.map, seen)
-    alike, step = likeness(*details, seen), median(sample_of(departures, seen))
-    calibrated = scene.backscatter.calibrated if scene.backscatter else scene.calibrated
-    if history.is_series:
-        calibrated = history.covers(scene.day)
-    if calibrated and np.linalg.norm(step) > FAR * tolerance:
-        # An index falls under cloud as it does after a fire, but cloud leaves little detail.
-        is_cloud = is_veil(step).any() if scene.is_multispectral else alike < CLEAR_LIKENESS
-        if radar or not is_cloud:
-            return Normalisation(expected, None)
-        return Normalisation(free.map, seen, "cloud, haze or snow covers it")
-    if noisy:
-        return Normalisation(free.map, seen, "cloud, haze or snow makes it too noisy")
-    if alike < LEAST_LIKENESS and distance > FAR:
-        return Normalisation(free.map, seen, "it shows nothing of the reference's ground")
-    return Normalisation(free.map, seen)
+class _Search:
+    def __init__(
+        self, scene: Acquisition, loadings: Float32, history: History, seen: Bools, season: Array
+    ) -> None:
+        self.scene, self.history, self.seen, self.season = scene, history, seen, season
+        self.planes, self.loadings = (
+            np.where(seen, each, np.float32(np.nan)) for each in (scene.sample, loadings)
+        )
+        self.values, self.factors = (
+            sample_of(valid_blur(each, SMOOTHING), seen) for each in (self.planes, self.loadings)
+        )
+        # Of the season's dates, the one that the closest quarter of the scene is most like.
+        misfits = [
+            _lengths(self.values - predicted(each, self.factors)) for each in history.maps[season]
+        ]
+        self.expected = history.maps[season[np.argmin(quantile(np.array(misfits), 0.25))]]
+        self.tolerance = history.tolerance(season, scene.backscatter is not None)
+
+    def best(self) -> Normalisation:
+        majority = self._fit(None)
+        usual, distance = Normalisation(majority.map, self.seen), self._distance(majority)
+        is_usual = distance <= 1 and not self._is_noisy(majority)
+        if is_usual and np.trace(majority.covariance) ** 0.5 < CLOSE * self.tolerance:
+            return usual
+        if self.history.is_series or not self.scene.stretched:
+            for share in NARROWINGS if not is_usual else NARROWINGS[:1]:
+                if guided := self._by_minority(share * self.tolerance):
+                    return guided
+        if is_usual:
+            return usual
+        alike, step = (
+            likeness(*self._details, self.seen),
+            median(sample_of(self._departures, self.seen)),
+        )
+        if np.linalg.norm(step) > FAR * self.tolerance and self._is_calibrated(alike, step):
+            # An index falls under cloud as it does after a fire, but cloud leaves little detail.
+            is_cloud = (
+                is_veil(step).any() if self.scene.is_multispectral else alike < CLEAR_LIKENESS
+            )
+            if self.scene.backscatter or not is_cloud:
+                return Normalisation(self.expected, None)
+            return usual._replace(problem="cloud, haze or snow covers it")
+        if self._is_noisy(majority):
+            return usual._replace(problem="it is far noisier than the baseline, as under haze")
+        if alike < LEAST_LIKENESS and distance > FAR:
+            return usual._replace(problem="it shows nothing of the reference's ground")
+        return usual
+
+    def _fit(self, trusted: Bools | None) -> Fit:
+        solve = regression.by_loadings
+        if len(self.history.days) == 1:
+            is_radar = self.scene.backscatter is not None
+            solve = regression.by_offset if is_radar else regression.by_canonical_variates
+        return fit_robustly(
+            solve, self.factors, self.values, self.expected, self.scene.floor, trusted
+        )
+
+    def _distance(self, fit: Fit) -> float:
+        """In tolerances."""
+        return float(self.history.distances(fit.map, self.season).min() / (self.tolerance or 1))
+
+    def _is_noisy(self, fit: Fit) -> bool:
+        return self.history.noise_ratio(np.diag(fit.covariance) ** 0.5, self.season) > MOST_NOISE
+
+    def _by_minority(self, reach: float) -> Normalisation | None:
+        """If the ground within `reach` of the expected keeps its detail, and stands apart."""
+        near = _lengths(self._departures) <= reach
+        if np.count_nonzero(near) < LEAST_UNCHANGED * np.count_nonzero(self.seen):
+            return None
+        inside, outside = (likeness(*self._details, each) for each in (near, self.seen & ~near))
+        if inside <= outside / 2 - LEAST_LIKENESS:
+            return None
+        fit = self._fit(sample_of(near[None], self.seen)[0] > 0)
+        rest = _lengths(valid_blur(self.planes - predicted(fit.map, self.loadings), BROAD))
+        is_apart = np.count_nonzero(rest <= 2 * reach) < GAP * np.count_nonzero(rest <= reach)
+        is_guide = is_apart and self._distance(fit) <= 1 and not self._is_noisy(fit)
+        return Normalisation(fit.map, rest <= reach) if is_guide else None
+
+    def _is_calibrated(self, alike: float, step: Array) -> bool:
+        """By its files, or by a baseline of its season. The same picture in more light is not."""
+        scene, history = self.scene, self.history
+        if scene.backscatter:
+            return history.covers(scene.day) if history.is_series else scene.backscatter.calibrated
+        level = median(self.values)
+        gain = np.linalg.norm(level) / (np.linalg.norm(level - step) or 1)
+        is_light = not scene.calibrated and alike > SAME_LIKENESS and 1 / LIGHT < gain < LIGHT
+        return not is_light and (
+            history.covers(scene.day) if history.is_series else scene.calibrated
+        )
+
+    @cached_property
+    def _departures(self) -> Float32:
+        return valid_blur(self.planes - predicted(self.expected, self.loadings), BROAD)
+
+    @cached_property
+    def _details(self) -> tuple[Float32, Float32]:
+        return detail_of(self.planes), detail_of(predicted(self.expected, self.loadings))
 
 
 def _lengths(vectors: Float32) -> Float32:

@@ -26,8 +26,8 @@ KNEE, COMPRESSION = 3.0, 0.3
 START, ROUNDS = 0.97, 40  # Of the expectation–maximisation, which starts from that quantile.
 # The clusters part between so many times the median amplitude of unchanged ground.
 LOWEST, HIGHEST = 2.3, 7.0
-# A blurred edge lies where the amplitude is this share of the highest within so many sites.
-EDGE, EDGE_REACH = 0.5, 2
+# A blurred edge lies about where the amplitude is this share of the highest within so many sites.
+EDGE, EDGE_REACH = 0.42, 2
 LOOK_CLUSTERS, LOOK_SITES, FEWEST_MOVED = 6, 6000, 200
 PULL, MOST_PULL = 1.0, 6.0
 SLOPE = 12.0  # Of the log odds, for each unit of the amplitude's root over the threshold's.

@@ -22,7 +22,7 @@ from srpm.preprocess.planes import channels_last
 from srpm.result import ChangeMap, Result
 from srpm.scenes.acquisition import Acquisition, Reader, binned, day_of, reader_of
 from srpm.scenes.backscatter import DECIBELS, Backscatter
-from srpm.scenes.conditions import SHADING, Conditions, Pair, learn_conditions
+from srpm.scenes.conditions import SHADING, Conditions, learn_conditions
 from srpm.scenes.cover import places_of
 from srpm.scenes.ground import Ground
 from srpm.scenes.history import History
@@ -30,6 +30,7 @@ from srpm.scenes.look import Look
 from srpm.scenes.normalisation import normalise
 from srpm.scenes.registration import shift_of
 from srpm.scenes.regression import predicted
+from srpm.scenes.scaling import Pair
 from srpm.scenes.tile import TileJob, TileResult, cells_of, pair_of
 from srpm.tiling import mosaic, overlap, tiles, with_halo
 from srpm.variants import Variant

@@ -16,12 +16,13 @@ from srpm.kernels.residuals import CELL
 from srpm.preprocess.preprocessor import Frame
 from srpm.runlength import Runs
 from srpm.sampler import Areas
-from srpm.scenes.conditions import Conditions, Pair
+from srpm.scenes.conditions import Conditions
 from srpm.scenes.cover import labels_of, places_of
 from srpm.scenes.look import Look
 from srpm.scenes.normalisation import is_veil
 from srpm.scenes.outline import FINE, amplitudes_of, both_looks
 from srpm.scenes.regression import predicted
+from srpm.scenes.scaling import Pair
 from srpm.tiling import relative
 from srpm.variants import Variant
 
