@@ -16,6 +16,8 @@ streams:
     baseline: quiet/optical   # With a year or more, a scene is judged against its time of year.
 
     # index: nbr                        # Or bands: [green, nir]. By default red, nir and swir1.
+    # direction: loss                   # Or gain. By default both.
+    # min_area: 0.1                     # In hectares.
     # area: forest.geojson              # Or west, south, east, north: [22.1, 45.2, 22.3, 45.3]
     # ignore_mask: fields.geojson       # Where change is expected. Or a GeoTIFF on any grid.
     # regions: compartments.geojson     # Each feature has its own psi, under its `name`.

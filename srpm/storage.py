@@ -57,7 +57,7 @@ SCHEMA: dict[str, tuple[type, str]] = {
     "template": (Template, "planes prior"),
     "prior": (PairPrior, "grid floor signed"),
     "ground": (Ground, "size planes names sample_size store"),
-    "history": (History, "maps days noise reach moments"),
+    "history": (History, "maps days noise reach moments levelled"),
 }
 SEQUENCES: dict[str, Any] = {"layers": Layers, "tuple": tuple, "list": list}
 _NAMES = {kind: name for name, (kind, _) in SCHEMA.items()}

@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,6 +17,12 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_temporary_folder(monkeypatch):
+    """`run` moves it for the rest of its process."""
+    monkeypatch.setattr(tempfile, "tempdir", tempfile.tempdir)
 
 
 def pytest_addoption(parser):

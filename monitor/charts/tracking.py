@@ -32,10 +32,8 @@ WINTER = 200 * DAY  # Whitened ground is taken for haze or snow until it has las
 FEWEST_SITES = 4
 # Sites this near belong to one patch. So near an open patch, they are its rim and not new ground.
 JOINED = 2
-QUIET_LOOKS, QUIET_SHARE = (
-    3,
-    0.1,
-)  # A patch is over after so many looks with under this share of it.
+# A patch is over after so many looks with under this share of it.
+QUIET_LOOKS, QUIET_SHARE = 3, 0.1
 CLEAR_STEP = 1.5  # A look can refute a patch whose magnitude is this many times the least it shows.
 MOST_ALERTS = 10  # Of one scene. Its further, smaller patches share the last.
 SAME_OVERPASS = 1200  # In seconds.
@@ -70,10 +68,8 @@ def close(tracks: Tracks, patches: Bools) -> None:
     if over.any():
         ground, tracks.opened = tracks.opened.take(over), tracks.opened.take(~over)
         tracks.closed.append(ground.to_bytes())
-        tracks.pending, tracks.whitened = (
-            tracks.pending.without(ground),
-            tracks.whitened.without(ground),
-        )
+        tracks.pending = tracks.pending.without(ground)
+        tracks.whitened = tracks.whitened.without(ground)
 
 
 def _is_same_overpass(first: float | None, second: float | None) -> bool:

@@ -16,7 +16,7 @@ from monitor.errors import FrameRejectedError, UserError
 from monitor.images import ReadSettings, decode
 from monitor.judging.masking import for_stream
 from monitor.logs import printable
-from monitor.pipeline import Baseline
+from monitor.pipeline import Baseline, has_tiles
 from monitor.report import PLACEMENTS, Report, baseline_report
 from monitor.settings import STREAMS_OWN, AnalysisSettings
 from monitor.store import evidence
@@ -143,7 +143,9 @@ class Replay:
         usable = (
             each for each in sources if each and perform(each, past.reading, baseline).analysis
         )
-        frames = [decode(source, past.reading) for source in islice(usable, PLACEMENTS)]
+        # Planting judges a frame hundreds of times, which would take hours for a scene in tiles.
+        count = 0 if has_tiles(baseline) else PLACEMENTS
+        frames = [decode(source, past.reading) for source in islice(usable, count)]
         names = [printable(path) for path, _ in own.candidates]
         return baseline_report(baseline, limits_of(baseline, self.config), frames, names)
 

@@ -83,6 +83,7 @@ def _scenes(scorer: Entries) -> SceneReference:
         geometry=geometry,
         radar=scorer.value("layout.radar"),
         prior=replace(fitted.prior, floor=scorer["floor"]),
+        history=replace(fitted.history, levelled=len(seasons) > 1),
         ignored=scorer.get("ignored"),
     )
 

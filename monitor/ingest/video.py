@@ -17,7 +17,7 @@ from monitor.images.limits import check_shape
 
 # No playlist and no script, which would name other files and hosts.
 FILE_FORMATS = "mov,matroska,avi,mpegts,mpeg,h264,hevc,mjpeg,flv,asf,mxf"
-STILL_FORMATS = "mjpeg,image2pipe,jpeg_pipe,png_pipe,image2"
+STILL_FORMATS = "mjpeg,image2pipe,jpeg_pipe,png_pipe"
 CAMERA_FORMATS = f"{FILE_FORMATS},rtsp,sdp,rtp,mpjpeg,{STILL_FORMATS}"
 CAMERA_PROTOCOLS = "rtsp,rtsps,rtp,tcp,tls,http,https"
 TIMEOUT_SECONDS = 10.0
@@ -54,6 +54,9 @@ def open_video(source: Path | Address) -> Iterator[InputContainer]:
     else:
         target, options = source.url, {"format_whitelist": CAMERA_FORMATS, "tls_verify": "1"}
         options |= {"protocol_whitelist": CAMERA_PROTOCOLS, "rtsp_transport": "tcp"}
+        if source.parts.scheme.startswith("http"):
+            # A fragment is not sent. It keeps FFmpeg from taking "x.jpg" for a file of known size.
+            target += "#"
         options |= {"ca_file": ssl.get_default_verify_paths().cafile or ""}
     try:
         with av.open(target, options=options, timeout=TIMEOUT_SECONDS) as container:

@@ -116,9 +116,10 @@ def learn_noise(
     least: Array | float = 0.0,
     by_window: bool = False,
 ) -> PairNoise:
-    """From the `chosen` sites of a picture, or of a fair sample. A site's deviation is at least `least`.
+    """From the `chosen` sites of a picture, or of a fair sample.
 
-    Noise has a chance to peak at every site or, `by_window`, only as often as a window fits.
+    A site's deviation is at least `least`. Noise has a chance to peak at every site or,
+    `by_window`, only as often as a window fits.
     """
     samples = sample_of(difference, chosen)
     floor = np.maximum(prior.floor, OWN_NOISE * deviations(samples))

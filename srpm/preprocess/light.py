@@ -24,7 +24,7 @@ SATURATED = 0.98  # Of the ceiling. A brighter pixel or cell does not follow the
 USUAL_MISFIT, FAR_MISFIT = 0.5, 2.5
 GAIN_LIMIT = 4.0  # A frame darker or brighter than this is no longer the same scene in other light.
 # A fit's terms: offset, gain, then gain times x, y, x², xy and y². So many of them are free:
-OFFSET_ONLY, GAIN_AND_OFFSET, SHADING = 1, 2, 7
+GAIN_AND_OFFSET, SHADING = 2, 7
 OFFSET, GAIN = 0, 1
 
 
@@ -138,7 +138,7 @@ class Photometry:
         chosen = np.searchsorted(votes, steps[:: len(steps) // (2 * MOST_CELLS) + 1] * votes[-1])
         return chosen, designs.take(chosen, 2).astype(np.float32), self.scales.take(chosen, 1)
 
-    def measure(self, planes: Float32, free: int = SHADING, ceiling: float = 0.0) -> Light:
+    def measure(self, planes: Float32, ceiling: float = 0.0) -> Light:
         ceiling = max(ceiling, self.ceiling)
         chosen, designs, scales = self._voters
         cells = cell_means(planes, _cell_side(planes)).take(chosen, 1)
@@ -148,10 +148,10 @@ class Photometry:
         terms[:, GAIN] = 1
         if cells.shape[1] < 8 * SHADING:
             return Light(terms, 1.0, ceiling)
-        _start(designs, cells, scales, terms, free > OFFSET_ONLY)
-        misfit = _fit_robustly(designs, cells, scales, terms, min(free, GAIN_AND_OFFSET))
+        _start(designs, cells, scales, terms)
+        misfit = _fit_robustly(designs, cells, scales, terms, GAIN_AND_OFFSET)
         # Shading must explain most of the image clearly better, not soak up one faint stain.
-        if free == SHADING and misfit > USUAL_MISFIT:
+        if misfit > USUAL_MISFIT:
             shaded = terms.copy()
             if _fit_robustly(designs, cells, scales, shaded, SHADING) < 0.75 * misfit:
                 terms = shaded
@@ -164,7 +164,7 @@ class Photometry:
 
 
 @brief
-def _start(designs: Float32, cells: Float32, scales: Float32, terms: Float64, gains: bool) -> None:
+def _start(designs: Float32, cells: Float32, scales: Float32, terms: Float64) -> None:
     """The median difference or, if that fits better, the median ratio."""
     ratios = terms.copy()
     for channel in range(len(cells)):
@@ -173,7 +173,7 @@ def _start(designs: Float32, cells: Float32, scales: Float32, terms: Float64, ga
         terms[channel, OFFSET] = lowest + rough_quantile(change - lowest, 0.5)
         ratios[channel, GAIN] = rough_quantile(cells[channel] / designs[channel, GAIN], 0.5)
     by_offset = rough_quantile(_misfits(designs, cells, terms, scales), 0.5)
-    if gains and rough_quantile(_misfits(designs, cells, ratios, scales), 0.5) < by_offset:
+    if rough_quantile(_misfits(designs, cells, ratios, scales), 0.5) < by_offset:
         terms *= 0
         terms += ratios
 

@@ -10,7 +10,7 @@ from srpm.kernels.quantile import median
 from srpm.noise.pair import PairNoise, PairPrior, learn_noise
 from srpm.noise.robust import deviations, sample_of
 from srpm.scenes.normalisation import WIDE
-from srpm.scenes.outline import Outline, amplitudes_of, both_looks, learn_outline, with_looks
+from srpm.scenes.outline import Outline, amplitudes_of, learn_outline, with_appearance
 from srpm.scenes.scaling import Pair, Scaling, learn_scaling
 
 LEAST_AMPLITUDE = 0.12  # That white noise has in one band.
@@ -61,7 +61,7 @@ def learn_conditions(
     if unchanged is None:
         amplitudes = amplitudes_of(noise.whitened(scaling.residuals(pair)))
     outline = learn_outline(amplitudes, max(typical, LEAST_AMPLITUDE))
-    outline = with_looks(outline, amplitudes, both_looks(pair.expected, pair.observed))
+    outline = with_appearance(outline, amplitudes, pair)
     return Conditions(mapping, scaling, noise, outline, unchanged is None)
 
 

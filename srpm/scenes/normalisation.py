@@ -91,7 +91,7 @@ class _Search:
         is_usual = distance <= 1 and not self._is_noisy(majority)
         if is_usual and np.trace(majority.covariance) ** 0.5 < CLOSE * self.tolerance:
             return usual
-        if self.history.is_series or not self.scene.stretched:
+        if not self.history.levelled and (self.history.is_series or not self.scene.stretched):
             for share in NARROWINGS if not is_usual else NARROWINGS[:1]:
                 if guided := self._by_minority(share * self.tolerance):
                     return guided
@@ -148,6 +148,8 @@ class _Search:
     def _is_calibrated(self, alike: float, step: Array) -> bool:
         """By its files, or by a baseline of its season. The same picture in more light is not."""
         scene, history = self.scene, self.history
+        if history.levelled:
+            return False
         if scene.backscatter:
             return history.covers(scene.day) if history.is_series else scene.backscatter.calibrated
         level = median(self.values)

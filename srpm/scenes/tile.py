@@ -20,12 +20,13 @@ from srpm.scenes.conditions import Conditions
 from srpm.scenes.cover import labels_of, places_of
 from srpm.scenes.look import Look
 from srpm.scenes.normalisation import is_veil
-from srpm.scenes.outline import FINE, amplitudes_of, both_looks
+from srpm.scenes.outline import FINE, amplitudes_of
 from srpm.scenes.regression import predicted
 from srpm.scenes.scaling import Pair
 from srpm.tiling import relative
 from srpm.variants import Variant
 
+NEAR_ODDS = -2.0  # The log odds from which a site in the other direction is taken away.
 GATE = 0.5  # Around a failing cell, those that score this much are opened to the sampler.
 VEIL_MARGIN = 2  # In sites: a veil thins out beyond its outline.
 
@@ -60,11 +61,8 @@ class TileJob:
     unit: float  # Of the planes, in that of magnitudes.
 
     def __call__(self) -> TileResult:
-        conditions, core, limit = (
-            self.conditions,
-            relative(self.window, self.outer),
-            self.criteria.limit,
-        )
+        conditions, limit = self.conditions, self.criteria.limit
+        core = relative(self.window, self.outer)
         assert limit is not None
         pair = pair_of(self.planes, self.ground, places_of(self.outer), conditions.map, self.cover)
         if self.variants:
@@ -74,25 +72,27 @@ class TileJob:
         residuals = conditions.scaling.residuals(pair)
         steps = valid_blur(pair.observed - pair.expected, 1.0)
         magnitudes = _dominant(steps) * np.float32(self.unit)
-        odds = conditions.outline.log_odds(
-            amplitudes_of(conditions.noise.whitened(residuals)),
-            partial(both_looks, pair.expected, pair.observed),
-        )
+        amplitudes = amplitudes_of(conditions.noise.whitened(residuals))
+        odds = conditions.outline.log_odds(amplitudes, pair)
         veiled = np.zeros(odds.shape, bool)
         if self.screens_veils and (veiled := (odds > 0) & is_veil(steps)).any():
             residuals[:, dilate(veiled.view(np.uint8), VEIL_MARGIN) > 0] = np.nan
         if sign := self.criteria.sign:
-            residuals *= (wanted := ~(sign * magnitudes <= 0))
-            odds[~wanted] = -np.inf
+            # Only what stands out is taken away. Half of the noise would leave the rest a change.
+            opposite = sign * magnitudes <= 0
+            around = dilate((opposite & (odds > NEAR_ODDS)).view(np.uint8), VEIL_MARGIN) > 0
+            residuals *= ~(around & (opposite | (odds < 0)))
+            odds[opposite] = -np.inf
         model, opener = conditions.noise.model(odds.shape), partial(_open, odds)
         found = compare_frame(
             model, Frame(residuals), limit, self.criteria, self.binning, core, opener
         )
         sites = np.where(found.sites, 0, np.nan) if found.sites.dtype == bool else found.sites
-        scores, corner = (
-            found.evidence.highest[:, *cells_of(core)],
-            [span.start for span in self.window],
-        )
+        scores = found.evidence.highest[:, *cells_of(core)]
+        corner = [span.start for span in self.window]
+        if sign and not (sites > 0.5).any():  # What fails here lies in the other direction.
+            sites, scores = 0 * sites, np.minimum(scores, np.float32(limit * (1 - 1e-6)))
+            found = replace(found, movers=0 * found.movers)
         own = magnitudes[0][core]
         look = Look(
             Runs.of(sites[0] >= 0, *corner),

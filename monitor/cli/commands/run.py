@@ -2,6 +2,7 @@
 
 import os
 import signal
+import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -99,6 +100,8 @@ def run(
     configure_logs(config.log_format)
     from monitor.daemon.daemon import Daemon
 
+    # Whole scenes pass through temporary files, and the system's folder for those is often memory.
+    tempfile.tempdir = os.environ.get("TMPDIR") or str(config.state.absolute())
     is_file = os.path.isfile(source) and not is_video(Path(source))  # noqa: PTH113
     daemon = Daemon(config, once=once, file=Path(source) if is_file and not state else None)
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -97,7 +97,7 @@ def test_an_rtsp_camera_carries_on_after_its_server_is_killed_and_its_password_s
 def http_camera(rig):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(200)
+            self.send_response(404 if "#" in self.path else 200)
             is_still = self.path.startswith("/still")
             self.send_header(
                 "Content-Type", "image/jpeg" if is_still else "multipart/x-mixed-replace;boundary=f"
@@ -115,8 +115,9 @@ def http_camera(rig):
     return f"http://127.0.0.1:{server.server_port}"
 
 
-def test_a_snapshot_address_is_polled(rig, http_camera):
-    rig.stream |= {"folder": f"{http_camera}/still?user=a", "name": "line", "frames_per_second": 20}
+@pytest.mark.parametrize("path", ["still?user=a", "still.jpg"])
+def test_a_snapshot_address_is_polled(rig, http_camera, path):
+    rig.stream |= {"folder": f"{http_camera}/{path}", "name": "line", "frames_per_second": 20}
     with rig.running() as daemon:
         rig.wait_until_recorded(35)
         assert metric(daemon, "source_up") == 1

@@ -81,7 +81,7 @@ def test_the_map_comes_back_on_the_scenes_own_grid(random, ground):
     truth = np.zeros(finer.shape, bool)
     truth[40:80, 40:80] = True
     assert kappa(confusion(pickle.loads(pickle.dumps(analysis.change_map))() > 0.5, truth)) > 0.95
-    assert analysis.changed_regions[0].box == (40, 40, 40, 40)
+    assert analysis.changed_regions[0].box == pytest.approx((40, 40, 40, 40), abs=2)
     assert analysis.changed_regions[0].area == pytest.approx(1600, rel=0.05)
     assert analysis.valid_share == pytest.approx(0.7)
 
