@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import srpm
+from benchmarks.classic import classic_mask
 from benchmarks.measures import confusion, kappa
 from benchmarks.simulated_pairs import NOISES, SHAPES, photograph, planted, scene, speckled
 from monitor.images import Image, read_image
@@ -51,9 +52,12 @@ def public_pairs(data):
         (result, found), truth = compared(folder, preset), mask(folder / "mask.png")
         labelled = folder / "labelled.png"
         scored = mask(labelled) if labelled.exists() else np.ones_like(truth)
-        kappas[name] = kappa(confusion(found[scored], truth[scored]))
-        print(f"{name:<13} {preset:<10} kappa {kappas[name]:6.3f}  score {result['score']:.2f}")
-    print(f"mean kappa without tiszadob {np.mean([kappas[name] for name in PRESETS]):.3f}")
+        pair = (read_image(next(folder.glob(f"{each}.*"))).values for each in ("before", "after"))
+        masks = found, classic_mask(*pair, preset == "radar")
+        own, peer = kappas[name] = [kappa(confusion(each[scored], truth[scored])) for each in masks]
+        print(f"{name:<18} kappa {own:6.3f}, classic {peer:6.3f}; score {result['score']:.2f}")
+    own, peer = np.mean([kappas[name] for name in PRESETS], axis=0)
+    print(f"mean kappa without tiszadob {own:.3f}, classic {peer:.3f}")
 
 
 def circuit_boards(data):
