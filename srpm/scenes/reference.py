@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from srpm.descriptors.pixels import layer_grids
 from srpm.evidence import Evidence, Scale
 from srpm.lazy import map_in_order
 from srpm.noise.pair import PAIR_SCORES, PairPrior
+from srpm.noise.robust import sample_of
 from srpm.options import FRAMES_PER_FALSE_REJECT
 from srpm.preprocess.geometry import Geometry
 from srpm.preprocess.motion import STILL
@@ -24,6 +25,7 @@ from srpm.scenes.acquisition import Acquisition, Reader, binned, day_of, reader_
 from srpm.scenes.backscatter import DECIBELS, Backscatter
 from srpm.scenes.conditions import SHADING, Conditions, learn_conditions
 from srpm.scenes.cover import places_of
+from srpm.scenes.direction import Greenness, greenness_of
 from srpm.scenes.ground import Ground
 from srpm.scenes.history import History
 from srpm.scenes.look import Look
@@ -113,6 +115,7 @@ class SceneReference:
                 criteria._replace(seed=seed % 2**63, limit=limit),
                 self.geometry.binning,
                 self.history.is_series and scene.is_multispectral,
+                self._greenness,
                 unit,
             )
 
@@ -159,6 +162,14 @@ class SceneReference:
         """Of one window of a scene, on the scale of `usual`, without reading the rest."""
         planes = binned(read, self.geometry, window)
         return Backscatter.of(planes).logarithm(planes) if self.radar else planes
+
+    @cached_property
+    def _greenness(self) -> Greenness | None:
+        """Of the ground in all seasons, so that every scene agrees on what a loss is."""
+        loadings = self.ground.sample()[:-1]
+        loadings = sample_of(loadings, np.isfinite(loadings[0]))
+        usual = predicted(np.median(self.history.maps, axis=0), loadings)
+        return None if self.radar else greenness_of(usual.mean(axis=1, dtype=float))
 
     def _ignored(self, window: Window) -> Bools | None:
         return None if self.ignored is None else self.ignored[window]

@@ -18,6 +18,7 @@ from srpm.runlength import Runs
 from srpm.sampler import Areas
 from srpm.scenes.conditions import Conditions
 from srpm.scenes.cover import labels_of, places_of
+from srpm.scenes.direction import Greenness, signed_magnitudes
 from srpm.scenes.look import Look
 from srpm.scenes.normalisation import is_veil
 from srpm.scenes.outline import FINE, amplitudes_of
@@ -58,6 +59,7 @@ class TileJob:
     criteria: Criteria  # With its limit.
     binning: int
     screens_veils: bool
+    greenness: Greenness | None
     unit: float  # Of the planes, in that of magnitudes.
 
     def __call__(self) -> TileResult:
@@ -71,7 +73,7 @@ class TileJob:
             variant.remove(pair.observed, pair.expected, self.outer)
         residuals = conditions.scaling.residuals(pair)
         steps = valid_blur(pair.observed - pair.expected, 1.0)
-        magnitudes = _dominant(steps) * np.float32(self.unit)
+        magnitudes = signed_magnitudes(steps, pair.expected, self.greenness) * np.float32(self.unit)
         amplitudes = amplitudes_of(conditions.noise.whitened(residuals))
         odds = conditions.outline.log_odds(amplitudes, pair)
         veiled = np.zeros(odds.shape, bool)
@@ -105,12 +107,6 @@ class TileJob:
 
 def cells_of(window: Window) -> list[slice]:
     return [slice(span.start // CELL, -(-span.stop // CELL)) for span in window]
-
-
-def _dominant(steps: Float32) -> Float32:
-    """Of the band that changed most."""
-    highest, lowest = steps.max(axis=0), steps.min(axis=0)
-    return np.asarray(np.where(highest > -lowest, highest, lowest))
 
 
 def _open(odds: Float32, evidence: Evidence, limit: float, valid: Bools) -> Opening:

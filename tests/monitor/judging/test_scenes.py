@@ -153,6 +153,29 @@ def test_direction_keeps_only_its_own_changes(random, ground, direction, hectare
     assert only_gain.verdict == ("pass" if direction == "loss" else "fail")
 
 
+@pytest.mark.parametrize(
+    ("after", "direction"),
+    [
+        ((0.09, 0.29, 0.27), "loss"),  # Felled: the short-wave infrared rises most.
+        ((0.015, 0.15, 0.07), "loss"),
+        ((0.03, 0.03, 0.01), "loss"),
+        ((0.025, 0.45, 0.16), "gain"),
+    ],
+    ids=["felled", "darkened", "flooded", "grown"],
+)
+def test_over_vegetation_a_loss_is_one_of_greenness(random, after, direction):
+    forest = np.multiply.outer(random.uniform(0.9, 1.1, (100, 100)), (0.03, 0.3, 0.14))
+    changed = forest.copy()
+    changed[20:40, 30:50] = after
+    before, after = (
+        Image((each + random.normal(0, 0.002, each.shape)).astype(np.float32))
+        for each in (forest, changed)
+    )
+    for way in "loss", "gain":
+        baseline = learn([before], SATELLITE.model_copy(update={"direction": way}))
+        assert analyse(baseline, after).psi == pytest.approx(0.04 * (way == direction), abs=0.005)
+
+
 @pytest.mark.parametrize(("least", "verdict"), [(3.5, "fail"), (4.5, "pass")])
 def test_min_area_is_in_hectares(random, ground, least, verdict):
     baseline = learn([look(random, ground)], SATELLITE.model_copy(update={"min_area": least}))
