@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 from scipy import ndimage
 
-from srpm.arrays import Array, Bools, Float32, Grid
+from srpm.arrays import Array, Bools, Float32, GridShape
 from srpm.descriptors.pixels import Residuals
 from srpm.evidence import Evidence
 from srpm.filters import blur, dilate, resize
@@ -63,7 +63,7 @@ def open_pixels(
     layers: int,
 ) -> Opening:
     """Each area takes its amplitudes at the finest of the first `layers` that shows it clearly."""
-    cells: Grid = evidence.distances[0].shape
+    cells: GridShape = evidence.distances[0].shape
     # Each is the highest score of its own layer and the finer ones.
     highest = list(
         accumulate((resize(each, cells) for each in evidence.scores[:layers]), np.maximum)

@@ -10,5 +10,5 @@ Float32 = NDArray[np.float32]
 Float64 = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 
-Grid = tuple[int, int, int]  # Depth, rows and columns. A picture has a depth of 1.
+GridShape = tuple[int, int, int]  # Depth, rows and columns. A picture has a depth of 1.
 Window = tuple[slice, slice]  # Rows and columns.

@@ -24,8 +24,8 @@ PRIOR_FRAMES = 50  # The weight of plain noise against what a baseline shows.
 
 
 # Top, left, bottom and right, as shares of the image's height and width.
-Box = tuple[float, float, float, float]
-WHOLE: Box = 0.0, 0.0, 1.0, 1.0
+Extent = tuple[float, float, float, float]
+WHOLE: Extent = 0.0, 0.0, 1.0, 1.0
 
 
 class Peak(NamedTuple):
@@ -81,7 +81,7 @@ class Evidence:
             np.max([resize(each, self.distances[0].shape) for each in self.scores], 0)
         )
 
-    def peak(self, box: Box | None = None) -> Peak:
+    def peak(self, box: Extent | None = None) -> Peak:
         """Over all sites, or over those whose middle lies in a box and the finest that touch it."""
         best = Peak(-np.inf, (0.5, 0.5))
         for index in [int(self.peaks.argmax())] if box is None else range(len(self.distances)):

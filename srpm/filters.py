@@ -8,7 +8,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from srpm.arrays import Array, Float32, Grid
+from srpm.arrays import Array, Float32, GridShape
 
 
 def _separable(
@@ -21,7 +21,7 @@ def _separable(
     return deep(slices.reshape(len(slices), -1)).reshape(-1, *slices.shape[1:3], *values.shape[3:])
 
 
-def resize(values: Float32, grid: Grid) -> Float32:
+def resize(values: Float32, grid: GridShape) -> Float32:
     """Linear interpolation between grids that cover the same extent. Halving averages pairs."""
     if values.shape[:3] == grid:
         return values

@@ -159,7 +159,7 @@ class Fitting:
             unaligned = replace(options, align=False)
             steps = learn_preprocessor(Mapped(self._frame, chosen), geometry, unaligned, ignore)
         return replace(
-            steps, fixed=kind == "scene", relights=kind == "scene" or not self._uses_network(kind)
+            steps, fixed=kind == "scene", normalises=kind == "scene" or not self._uses_network(kind)
         ), kind
 
     def _locate(self, index: int) -> Motion | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srpm.arrays import Array, Grid
+from srpm.arrays import Array, GridShape
 
 LINE_PATCH, FLAT_PATCH, VOLUME_PATCH = (1, 1, 64), (1, 8, 8), (4, 4, 4)
 # The columns of `Lattice.axes`: from a patch and from a lane to the next one along the axis, from a
@@ -39,7 +39,7 @@ def _bits(lanes: Array) -> Array:
 
 
 @lru_cache(maxsize=16)
-def lattice_of(grid: Grid, patch: Grid) -> Lattice:
+def lattice_of(grid: GridShape, patch: GridShape) -> Lattice:
     shape = np.array(patch)
     margin = (shape > 1).astype(int)
     counts = -(-np.array(grid) // shape) + 2 * margin

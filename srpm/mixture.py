@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srpm.arrays import Array, Float32, Float64
-from srpm.kernels.lanes import LANES, aligned_zeros
+from srpm.kernels.simd import LANES, aligned_zeros
 from srpm.niw import Gaussians
 
 NO_CLUSTER = -1

@@ -111,10 +111,10 @@ class Reference:
         """A blank wall has no landmarks, and one picture does not tell that. So a frame that
         cannot be aligned is taken as it comes, unless it shows another scene."""
         try:
-            turn, shift = motion = self.steps.locate(planes)
+            rotation, shift = motion = self.steps.locate(planes)
         except AlignmentError:
             if resembles(template.planes, planes[:, None], template.prior.floor):
                 return STILL
             raise
-        moved = abs(shift) + abs(turn - 1) * np.hypot(*planes.shape[1:]) / 2
+        moved = abs(shift) + abs(rotation - 1) * np.hypot(*planes.shape[1:]) / 2
         return motion if moved > FAKED_MOTION else STILL

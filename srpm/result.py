@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from srpm.arrays import Array, Float32, Float64
-from srpm.evidence import Box, Evidence
+from srpm.evidence import Evidence, Extent
 from srpm.interval import interval_of
 from srpm.preprocess.geometry import Geometry
 from srpm.preprocess.motion import Motion
@@ -22,7 +22,7 @@ LEAST_VALID_SHARE = 0.1  # A frame with less is not judged.
 class Change(NamedTuple):
     """The sites of one area that moved."""
 
-    box: Box  # On the reference.
+    box: Extent  # On the reference.
     score: float
 
 

@@ -40,7 +40,7 @@ SCHEMA: dict[str, tuple[type, str]] = {
     "variant": (Variant, "top left departure variance usual"),
     "preprocessor": (
         Preprocessor,
-        "geometry ceiling ignored registration photometry fixed relights steady",
+        "geometry ceiling ignored registration photometry fixed relights=normalises steady",
     ),
     "geometry": (Geometry, "shape binning mosaic"),
     "registration": (Registration, "landmarks thumbnail finest usual_agreement farthest rotates"),

@@ -18,7 +18,9 @@ MOST_SHOWN = 1.25
 OWN_LIGHT = 0.1  # A lamp or a glossy label follows the scene's light only to within this share.
 # A mean of n frames adds 1 / n of the noise's variance, and the same error to every frame.
 MEAN_ERROR = 3.0
-RESTLESS = 2.0  # Up to this many times the place's own variance is chance, and beyond it counts so.
+CHANCE_VARIANCE = (
+    2.0  # Up to this many times the place's own variance is chance, and beyond it counts so.
+)
 SPREAD = 4.0
 EDGE_JITTER, DETAIL = 0.2, 3.0  # In sites.
 
@@ -87,14 +89,14 @@ def learn_variant(
     rests = [np.where(valid, each - mean, 0) for each, valid in zip(departures, seen, strict=True)]
     squares = sum(np.square(rotated(each, noise.rotation) * gain) for each in rests)
     variances = np.stack([blur(each, 1.0) for each in squares / np.maximum(count - 1, 1)])
-    restless = SPREAD * np.maximum(variances - RESTLESS, 0)
+    excess = SPREAD * np.maximum(variances - CHANCE_VARIANCE, 0)
     # Wiener's weight on the fine detail, or the noise in a faint look would outweigh the look.
     smooth = np.stack([blur(each, DETAIL) for each in mean])
     detail = np.square(rotated(mean - smooth, noise.rotation) * gain) * count
     energy = np.max([blur(each, DETAIL / 2) for each in detail], axis=0)
-    mean = (mean - (mean - smooth) * np.minimum(RESTLESS / (energy + 1e-9), 1)) * area
+    mean = (mean - (mean - smooth) * np.minimum(CHANCE_VARIANCE / (energy + 1e-9), 1)) * area
     look = rotated(mean, noise.rotation)
     edges = np.stack([dilate(each, 1) - erode(each, 1) for each in look]) / 2
     steady = ((unsteadiness * look) ** 2 + (EDGE_JITTER * edges) ** 2) * gain**2
-    variance = dilate(restless.max(axis=0), 2) + steady.max(axis=0) + MEAN_ERROR / count[0]
+    variance = dilate(excess.max(axis=0), 2) + steady.max(axis=0) + MEAN_ERROR / count[0]
     return Variant(*corner, mean, np.asarray(variance * area, np.float32))

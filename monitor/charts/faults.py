@@ -15,7 +15,7 @@ PATIENCE = {"frozen": 4, "blurred": 3, "light": 5, "unjudged": 20}
 # A codec that repeats a still picture may go on this many times as long as the baseline showed.
 LONGER_REPEATS, FEWEST_REPEATS = 5, 50
 # After one of these, a frame says nothing about the scene.
-BLINDING = ("black", "saturated", "frozen")
+UNUSABLE = ("black", "saturated", "frozen")
 # A fault's limit lies at least this many deviations from the baseline's mean.
 DEVIATIONS = 5
 BLACK = 0.1  # Of the baseline's lowest brightness, or of its lowest contrast in a darker frame.
@@ -79,7 +79,7 @@ class FaultLimits(Stored):
             }
         return cls(**limits)
 
-    def blinded_by(self, observation: Observation) -> str | None:
+    def unusable_by(self, observation: Observation) -> str | None:
         """`black` or `saturated` if the frame is, else None."""
         vitals = observation.vitals
         if vitals is None:
@@ -116,8 +116,8 @@ class FaultLimits(Stored):
 
     def _faults(self, observation: Observation, previous: int | None) -> dict[str, bool]:
         """The faults that a frame shows: True beyond the limit, False when only close to it."""
-        if blinded := self.blinded_by(observation):
-            return {blinded: True}
+        if cause := self.unusable_by(observation):
+            return {cause: True}
         shown = {}
         vitals = observation.vitals
         if vitals and vitals.fingerprint == previous:

@@ -12,7 +12,7 @@ from monitor.analysis import Analysis
 from monitor.charts import episodes
 from monitor.charts.chart import HISTORY, Place, Signal, Statistic
 from monitor.charts.episodes import BY_GROUND, Episode
-from monitor.charts.faults import BLINDING, FaultMemory
+from monitor.charts.faults import UNUSABLE, FaultMemory
 from monitor.charts.limits import Limits
 from monitor.charts.packing import pack, unpack
 from monitor.observation import Observation
@@ -75,7 +75,7 @@ def without(state: ChartState, limits: Limits | None, key: str, place: Place | N
 def verdict_of(limits: Limits, analysis: Analysis, step: Step | None = None) -> Verdict:
     """A frame that is black, saturated or from a frozen camera may hide anything."""
     frozen = step and step.state.fault_memory.runs.get("frozen", 0) >= limits.faults.repeats
-    hidden = frozen or limits.faults.blinded_by(analysis.observation)
+    hidden = frozen or limits.faults.unusable_by(analysis.observation)
     return "unknown" if hidden and analysis.verdict == "pass" else analysis.verdict
 
 
@@ -92,8 +92,8 @@ def advance(
     """
     fault_memory, fault_signals = limits.faults.step(state.fault_memory, observation)
     # A repeat of the last frame is no new evidence, even before it counts as a frozen camera.
-    blind = any(kind in fault_memory.runs for kind in BLINDING)
-    judged = observation.whole is not None and not isnan(observation.whole.score) and not blind
+    unusable = any(kind in fault_memory.runs for kind in UNUSABLE)
+    judged = observation.whole is not None and not isnan(observation.whole.score) and not unusable
     newest = array("q", [frame_id]).tobytes()
     frame_ids = newest + state.frame_ids[: ID_BYTES * (HISTORY - 1)]
     if judged:
@@ -105,8 +105,8 @@ def advance(
 
     # An episode waits while frames cannot show whether its cause has gone.
     visible = {signal.kind for signal in fault_signals}
-    if observation.vitals and not blind:
-        visible.update(BLINDING)
+    if observation.vitals and not unusable:
+        visible.update(UNUSABLE)
     opened = [each for each in state.episodes if not judged and each.kind not in visible]
     live = [each for each in state.episodes if each not in opened]
     news = episodes.News(opened, [], [], [])

@@ -26,7 +26,7 @@ from monitor.charts.chart import (
 from monitor.charts.windows import Windows, long_run_deviations, window_sums, windows_of
 from monitor.observation import Observation
 from srpm.arrays import Float32
-from srpm.kernels.jit import brief
+from srpm.kernels.jit import gil_kernel
 
 FEWEST_FRAMES = 12
 ALLOWANCE = 1.0
@@ -158,7 +158,7 @@ def _going_on(watches: list[Watch]) -> list[Watch]:
     return [watch._replace(doubt=max(watch.doubt, least)) for watch in going_on]
 
 
-@brief
+@gil_kernel
 def _accumulate(
     sums: Float32,
     ages: NDArray[np.uint8],
@@ -183,7 +183,7 @@ def _accumulate(
     return highest
 
 
-@brief
+@gil_kernel
 def _rest(sums: Float32, ages: NDArray[np.uint8], windows: Windows, watched: int) -> None:
     """Zero the windows, in every channel, that overlap or touch a watched one."""
     top, left, side = windows[watched, 1], windows[watched, 2], windows[watched, 3]

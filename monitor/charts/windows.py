@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from srpm.arrays import Float32, Float64
-from srpm.kernels.jit import brief
+from srpm.kernels.jit import gil_kernel
 
 Windows = NDArray[np.int64]  # One row a window: channel, top, left and side, in cells.
 
@@ -31,7 +31,7 @@ def windows_of(shape: tuple[int, int, int]) -> Windows:
     )
 
 
-@brief
+@gil_kernel
 def window_sums(cells: Float32, centres: Float32, windows: Windows) -> Float32:
     """Each window's sum of cells about their centres. A cell that is not finite adds nothing."""
     channels, rows, columns = cells.shape
@@ -97,5 +97,5 @@ def _shrink(variances: Float64, degrees: float) -> Float64:
     noise = special.polygamma(1, degrees / 2)
     own = max(1 - noise / max(logs.var(), 1e-12), 0.0)
     pooled = np.exp(own * logs + (1 - own) * logs.mean() + CAUTION * np.sqrt(own * noise))
-    # One restless window among many calm ones keeps what chance cannot explain.
+    # One high-variance window among many calm ones keeps what chance cannot explain.
     return np.asarray(np.maximum(pooled, variances * degrees / special.chdtri(degrees, 0.02)))

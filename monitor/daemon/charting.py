@@ -15,7 +15,7 @@ from monitor.charts import (
 )
 from monitor.charts.ground_alerts import grounds_of
 from monitor.daemon.alerting import AlertChange, clear_all_but, match_to_alerts, store_change
-from monitor.daemon.evidence import Witness
+from monitor.daemon.snapshots import AlertSnapshots
 from monitor.images import Source
 from monitor.observation import Observation
 from monitor.store import checkpoints
@@ -37,14 +37,14 @@ class Charting:
     """For a stream in order of arrival, where each frame is the newest."""
 
     def __init__(
-        self, limits: Limits, state: ChartState, witness: Witness, acknowledged: set[str]
+        self, limits: Limits, state: ChartState, snapshots: AlertSnapshots, acknowledged: set[str]
     ) -> None:
-        self.limits, self.state, self.witness = limits, state, witness
+        self.limits, self.state, self.snapshots = limits, state, snapshots
         self._acknowledged = acknowledged  # The keys of such episodes.
         self.changes: list[AlertChange] = []
 
     def chart(self, order: Order, source: Source, analysis: Analysis) -> Step:
-        self.witness.remember(source)
+        self.snapshots.remember(source)
         step = advance(self.state, self.limits, analysis.observation, order[1], self._acknowledged)
         self.state = step.state
         shown = [AlertChange(each, is_new=True) for each in step.raised]
@@ -68,7 +68,7 @@ class Charting:
         for change in changes:
             change.ground = ground = grounds.get(change.episode.key)
             if source and analysis and id(ground) not in gathered:
-                gathered[id(ground)] = self.witness.gather(source, analysis, ground, len(changes))
+                gathered[id(ground)] = self.snapshots.gather(source, analysis, ground, len(changes))
             change.evidence = gathered.get(id(ground), {})
 
 
@@ -82,12 +82,12 @@ class ChartingByAcquisition(Charting):
         self,
         limits: Limits,
         state: ChartState,
-        witness: Witness,
+        snapshots: AlertSnapshots,
         acknowledged: set[str],
         store: Store,
         stream_id: int,
     ) -> None:
-        super().__init__(limits, state, witness, acknowledged)
+        super().__init__(limits, state, snapshots, acknowledged)
         self._store, self._stream_id = store, stream_id
         self._steps: list[tuple[int, Observation, Step]] = []
 
@@ -144,5 +144,7 @@ class ChartingByAcquisition(Charting):
         moved = [each for each in self.changes if not each.is_new and each.episode.key in anew]
         self._add_evidence(moved, None, None)
         for number in dict.fromkeys(change.episode.frame for change in new):
-            shown = self.witness.again(earlier[number]) if number in earlier else (source, analysis)
+            shown = (
+                self.snapshots.again(earlier[number]) if number in earlier else (source, analysis)
+            )
             self._add_evidence([each for each in new if each.episode.frame == number], *shown)

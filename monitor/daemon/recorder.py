@@ -11,8 +11,8 @@ from monitor.charts import verdict_of
 from monitor.charts.tracks import confirmed_hectares
 from monitor.config import StreamConfig
 from monitor.daemon.charting import Charting, chart_columns
-from monitor.daemon.evidence import NUMBERS, result_columns
 from monitor.daemon.jobs import Outcome
+from monitor.daemon.snapshots import NUMBERS, result_columns
 from monitor.images import Source
 from monitor.images.source import MOST_HELD
 from monitor.ingest.arrival import Arrival, MissedError

@@ -9,9 +9,9 @@ from typing import Any
 from monitor.charts import advance, start, verdict_of
 from monitor.config import parse_stream
 from monitor.daemon.charting import chart_columns
-from monitor.daemon.evidence import NUMBERS, result_columns
 from monitor.daemon.jobs import Outcome, perform
 from monitor.daemon.learning import Learner, material_from_baseline
+from monitor.daemon.snapshots import NUMBERS, result_columns
 from monitor.errors import FrameRejectedError, UserError
 from monitor.images import ReadSettings, decode
 from monitor.judging.masking import for_stream

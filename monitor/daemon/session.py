@@ -8,12 +8,12 @@ from monitor.charts import ChartState, Limits, carry_over, start
 from monitor.config.folders import folder_problem
 from monitor.daemon.baselining import Baselining, has_enough_frames
 from monitor.daemon.charting import Charting, ChartingByAcquisition
-from monitor.daemon.conveyor import Conveyor
-from monitor.daemon.evidence import Witness
+from monitor.daemon.ordered_queue import OrderedQueue
 from monitor.daemon.recorder import Recorder
 from monitor.daemon.relearning import Relearning
 from monitor.daemon.services import Services
 from monitor.daemon.silence import Silence
+from monitor.daemon.snapshots import AlertSnapshots
 from monitor.daemon.upkeep import Retention
 from monitor.errors import UserError
 from monitor.images import Source
@@ -50,7 +50,7 @@ class Session:
         self._config = config = baselining.config
         self._charting = self._open_charts(stream, baseline) if baseline else None
         self._recorder = recorder = Recorder(store, config, stream, self._charting, on_commit)
-        self._conveyor = Conveyor(services, watcher.inbox, recorder, baseline, wake.set)
+        self._queue = OrderedQueue(services, watcher.inbox, recorder, baseline, wake.set)
         self._relearning = Relearning(store, folder, baselining, recorder, stream, baseline)
         self._retention = Retention(store, folder, recorder)
         self._silence, self._baselining = silence, baselining
@@ -61,22 +61,22 @@ class Session:
             self._relearning.poll(wait=True)
             return self._loop(on_progress)
         finally:
-            self._conveyor.hand_back()
+            self._queue.hand_back()
 
     def _loop(self, on_progress: Callable[[], None]) -> bool:
-        services, conveyor, recorder = self._services, self._conveyor, self._recorder
+        services, queue, recorder = self._services, self._queue, self._recorder
         next_chores = time.monotonic() + CHORE_SECONDS
         while True:
             self._wake.clear()
             if self._watcher.scanned:
-                conveyor.load()
-            delivered = conveyor.deliver()
+                queue.load()
+            delivered = queue.deliver()
             is_full = not self._charting and has_enough_frames(
                 self._config, recorder.totals["frames"]
             )
             is_over = services.stopping.is_set() or self._is_drained()
             chores_due = time.monotonic() >= next_chores or self._relearning.may_be_due
-            is_idle = conveyor.is_empty and not delivered
+            is_idle = queue.is_empty and not delivered
             must_commit = is_full or is_over or chores_due or is_idle
             if recorder.is_due or (recorder.arrivals and must_commit):
                 self._commit()
@@ -102,9 +102,9 @@ class Session:
         return watcher.is_through and not len(watcher.inbox)
 
     def _commit(self) -> None:
-        self._conveyor.commit()
+        self._queue.commit()
         if self._charting:
-            self._charting.witness.add_previews()
+            self._charting.snapshots.add_previews()
 
     def _do_chores(self, last_time: bool) -> None:
         is_mine = self._services.locks.holds(self._recorder.lease.stream_id)
@@ -133,10 +133,10 @@ class Session:
             for note in limits.notes:
                 stream_log(config.name).warning("%s", note)
         past = PastFrames(store, stream.id, folder.root, folder.reading)
-        witness = Witness(past, baseline, lease, config.keep_evidence_megabytes << 20)
+        snapshots = AlertSnapshots(past, baseline, lease, config.keep_evidence_megabytes << 20)
         with store.reading() as connection:
             opened = open_alerts(connection, stream.id)
         seen = {alert.episode for alert in opened if alert.acknowledged_at}
         if config.by_acquisition:
-            return ChartingByAcquisition(limits, state, witness, seen, store, stream.id)
-        return Charting(limits, state, witness, seen)
+            return ChartingByAcquisition(limits, state, snapshots, seen, store, stream.id)
+        return Charting(limits, state, snapshots, seen)

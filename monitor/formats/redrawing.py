@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.images import Image
 from monitor.judging.pixels import pixels_of
-from srpm.arrays import Array, Float32, Grid
+from srpm.arrays import Array, Float32, GridShape
 from srpm.filters import blur, resize
 from srpm.lazy import Mapped
 from srpm.options import Options
@@ -68,7 +68,7 @@ def heavy_tails(view: Entries) -> float:
     return max(float(view["tails.quartile"][0].max()) / GAUSSIAN_PEAK, 1.0)
 
 
-def _field(random: np.random.Generator, deviations: Float32, grid: Grid) -> Float32:
+def _field(random: np.random.Generator, deviations: Float32, grid: GridShape) -> Float32:
     """Smooth noise on `grid`, about as wide as three cells of each of `deviations`."""
     coarse = (len(deviations), *(-(-length // 2) for length in deviations.shape[1:]))
     noise = random.standard_normal(coarse, np.float32) / np.float32(UPSAMPLED_DEVIATION)
@@ -77,7 +77,7 @@ def _field(random: np.random.Generator, deviations: Float32, grid: Grid) -> Floa
     )
 
 
-def from_gaussians(view: Entries, grid: Grid, softened: bool) -> Sequence[Float32]:
+def from_gaussians(view: Entries, grid: GridShape, softened: bool) -> Sequence[Float32]:
     """Each site has its Gaussian, and noise is as coherent as the stored windows' variances say."""
     sites = view.under("model.sites")
     mean, (weights, rows, columns) = sites["mean"], _whitening(sites)

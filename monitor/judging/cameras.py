@@ -53,7 +53,7 @@ def learn_camera(
     if not reference.steps.fixed:
         shown = frames[held_out[len(held_out) // 2].index]
         sites = reference.steps.geometry.to_sites(pixels_of(shown, first.shape))
-        planes = replace(reference.steps, ignored=None, relights=False).prepare(sites).planes
+        planes = replace(reference.steps, ignored=None, normalises=False).prepare(sites).planes
     picture = _as_picture(planes, shown, reference)
     return Baseline(settings, reference, picture, phase_one, fitting.left_out)
 

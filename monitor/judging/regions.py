@@ -11,15 +11,15 @@ from monitor.images.coverage import in_pixels, inside, window_around
 from monitor.images.image import Window
 from monitor.settings import Region
 from srpm.arrays import Array, Bools
-from srpm.evidence import Box, Evidence, Peak
+from srpm.evidence import Evidence, Extent, Peak
 from srpm.runlength import Runs
 
 
 @dataclass(frozen=True)
 class _Rectangle:
-    box: Box
+    box: Extent
 
-    def meets(self, other: Box) -> bool:
+    def meets(self, other: Extent) -> bool:
         top, left, bottom, right = self.box
         return other[0] < bottom and other[1] < right and other[2] > top and other[3] > left
 
@@ -41,7 +41,7 @@ class _Rectangle:
 class _Outline:
     shape: Any  # A shapely geometry, in shares of the reference's width and height.
 
-    def meets(self, other: Box) -> bool:
+    def meets(self, other: Extent) -> bool:
         import shapely
 
         top, left, bottom, right = other

@@ -109,9 +109,9 @@ def _changed_regions(result: Result, size: tuple[int, ...]) -> list[ChangedRegio
 
 def _box_in_frame(result: Result, sides: list[float], size: tuple[int, ...]) -> Box:
     (rows, columns), (height, width) = result.sites.geometry.grid[1:], size[-2:]
-    (turn, shift), middle = result.sites.motion, complex(columns, rows) / 2
+    (rotation, shift), middle = result.sites.motion, complex(columns, rows) / 2
     corners = [
-        turn * (complex(x, y) - middle) + shift + middle for x in sides[2:] for y in sides[:2]
+        rotation * (complex(x, y) - middle) + shift + middle for x in sides[2:] for y in sides[:2]
     ]
     left, right = _span([corner.real for corner in corners], width, columns)
     top, bottom = _span([corner.imag for corner in corners], height, rows)

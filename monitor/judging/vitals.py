@@ -5,7 +5,7 @@ import xxhash
 
 from monitor.observation import Vitals
 from srpm.arrays import Array, Float32, Float64
-from srpm.kernels.jit import borrowing, brief
+from srpm.kernels.jit import borrowing, gil_kernel
 from srpm.preprocess.light import SATURATED
 
 SAMPLED_ROWS = 24
@@ -56,7 +56,7 @@ def _squared_bends(before: Float32, middle: Float32, after: Float32) -> np.float
     return total
 
 
-@brief
+@gil_kernel
 def _sums(planes: Float32, saturation: np.float32) -> tuple[float, float, float, float, Float64]:
     """Count, sum, squares about each channel's mean, saturated values, and squared bends."""
     rows = planes.shape[1]

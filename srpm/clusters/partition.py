@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srpm.arrays import Array, Float32, Float64, Grid
+from srpm.arrays import Array, Float32, Float64, GridShape
 from srpm.clusters.predictive import LOCATION_WEIGHT, Clusters, location_unit, nearness
 from srpm.kernels.linear import lowest_rows, transform
 from srpm.niw import Niw
@@ -24,7 +24,7 @@ class Partition:
 
     def __init__(
         self,
-        grid: Grid,
+        grid: GridShape,
         points: Float32,
         folds: Array,
         most_clusters: int,

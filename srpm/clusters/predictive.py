@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from srpm.arrays import Array, Float32, Float64, Grid
+from srpm.arrays import Array, Float32, Float64, GridShape
 from srpm.cluster_rows import ClusterRow, to_rows
 from srpm.kernels.linear import least_over_clusters, lowest_rows, transform, whitened_squares
 from srpm.niw import Niw
@@ -16,12 +16,12 @@ LOCATION_WEIGHT = 0.6  # In that distance, against descriptors of the same total
 
 
 @lru_cache(maxsize=64)
-def locations(grid: Grid) -> Float32:
+def locations(grid: GridShape) -> Float32:
     """(axes, sites): each site's place, in sites. A picture has no depth."""
     return np.indices(grid, np.float32).reshape(3, -1)[grid[0] == 1 :]
 
 
-def location_unit(grid: Grid) -> float:
+def location_unit(grid: GridShape) -> float:
     """The root mean square distance of a site from the middle."""
     return float(np.sqrt(np.square(grid).sum() / 12))
 
@@ -39,7 +39,7 @@ class Clusters:
     `size` is how many of one frame's sites a cluster holds.
     """
 
-    grid: Grid
+    grid: GridShape
     size: Float64
     location: Niw
     descriptor: Niw

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-from srpm.arrays import Array, Bools, Float32, Grid
+from srpm.arrays import Array, Bools, Float32, GridShape
 from srpm.descriptors.texture import innovations
 from srpm.filters import box_mean, halve
 from srpm.kernels.linear import transform
@@ -33,7 +33,7 @@ BOUND_MARGIN = 2.5
 LOOSE_BOUND = 50.0
 COARSEST_CELLS = 10  # Along the longer side.
 MOST_PLACES = 24
-BULK, SAMPLED_SITES = 0.85, 1000  # The quantile of energy that tells how restless a frame is.
+BULK, SAMPLED_SITES = 0.85, 1000  # The quantile of energy that tells how noisy a frame is.
 
 
 class Standard(NamedTuple):
@@ -56,7 +56,7 @@ class Residuals:
     standard: Standard  # Of those components. The mean is NaN where a site is not judged.
     signed: int  # How many components count by their sign as well.
     autoregression: Float32 | None = None  # For moving material.
-    # Some good frames are restless all over, as under a passing cloud. A frame's deviations grow
+    # Some good frames vary more all over, as under a passing cloud. A frame's deviations grow
     # with its `bulk`, but by no more than held-out frames needed, so a change of all still counts.
     most_inflation: float = 1.0
     spiky: bool = False  # Whether lone sites far out are usual.
@@ -119,7 +119,7 @@ class Residuals:
         return layers, valid.reshape(depth, -1, columns), _seen_from_above(coarse)
 
 
-def layer_grids(grid: Grid, layers: int) -> list[Grid]:
+def layer_grids(grid: GridShape, layers: int) -> list[GridShape]:
     sides = [CELL, *(CELL << level for level in range(layers - 1))]
     return [(-(-grid[0] // side), -(-grid[1] // side), -(-grid[2] // side)) for side in sides]
 

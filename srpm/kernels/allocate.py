@@ -9,7 +9,8 @@ from srpm.arrays import Array, Float32, Float64
 from srpm.kernels.conjugate import draw_gaussian, observe
 from srpm.kernels.elementary import exp
 from srpm.kernels.jit import borrowing, inline, kernel
-from srpm.kernels.lanes import (
+from srpm.kernels.random import gamma
+from srpm.kernels.simd import (
     Lanes,
     fill,
     filled_bits,
@@ -19,7 +20,6 @@ from srpm.kernels.lanes import (
     store,
     where_less,
 )
-from srpm.kernels.random import gamma
 from srpm.mixture import NO_CLUSTER, Mixture, Points
 
 # Keeps a log weight finite when a gamma variate of tiny shape underflows.

@@ -3,7 +3,7 @@
 import math
 
 from srpm.kernels.jit import inline
-from srpm.kernels.lanes import Lanes, binary_exponent, floor, maximum, minimum, power_of_two
+from srpm.kernels.simd import Lanes, binary_exponent, floor, maximum, minimum, power_of_two
 
 LOG_TWO = math.log(2.0)
 # Results stay clear of the subnormal numbers, which are slow, and of infinity.

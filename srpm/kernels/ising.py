@@ -12,8 +12,8 @@ import numpy as np
 from srpm.arrays import Array, Float32
 from srpm.kernels.elementary import chance_of
 from srpm.kernels.jit import borrowing, inline, kernel
-from srpm.kernels.lanes import LANES, Lanes, aligned_rows, less_bits, load, store, where_bits
 from srpm.kernels.random import random_bits, uniform_lanes
+from srpm.kernels.simd import LANES, Lanes, aligned_rows, less_bits, load, store, where_bits
 from srpm.lattice import FIRST_FACE, LANE_STEP, LAST_FACE, PATCH_STEP, SPAN
 
 UPPER, LOWER = 0, 1

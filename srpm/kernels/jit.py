@@ -21,7 +21,7 @@ def kernel(function: Function) -> Function:
     return _cached(function, releases=True)
 
 
-def brief(function: Function) -> Function:
+def gil_kernel(function: Function) -> Function:
     """Like `kernel`, for work on a bounded sample. Getting the GIL back would take longer."""
     return _cached(function, releases=False)
 

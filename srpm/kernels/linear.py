@@ -4,8 +4,8 @@ import numpy as np
 
 from srpm.arrays import Array, Float32
 from srpm.kernels.jit import borrowing, kernel
-from srpm.kernels.lanes import LANES, Lanes, aligned_rows, fill, load, minimum, store
 from srpm.kernels.runs import read, write
+from srpm.kernels.simd import LANES, Lanes, aligned_rows, fill, load, minimum, store
 
 
 @kernel

@@ -6,8 +6,8 @@ from srpm.arrays import Array, Float32, Float64
 from srpm.kernels.elementary import chance_of
 from srpm.kernels.ising import LOWER, Graph, couple_from_past, neighbours_set
 from srpm.kernels.jit import kernel
-from srpm.kernels.lanes import LANES, load, store
 from srpm.kernels.random import gamma, next_key, normal
+from srpm.kernels.simd import LANES, load, store
 
 FIRST_HORIZON = 8
 # The columns of an area's prior: each cluster's mean and its weight, then the variance's.

@@ -4,7 +4,8 @@ import numpy as np
 
 from srpm.arrays import Array, Float32
 from srpm.kernels.jit import borrowing, kernel
-from srpm.kernels.lanes import (
+from srpm.kernels.random import uniform
+from srpm.kernels.simd import (
     Lanes,
     aligned_rows,
     fill,
@@ -17,7 +18,6 @@ from srpm.kernels.lanes import (
     where_bits,
     where_less,
 )
-from srpm.kernels.random import uniform
 from srpm.mixture import Points
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from srpm.arrays import Array, Float32
 from srpm.kernels.jit import borrowing, kernel
-from srpm.kernels.lanes import LANES, aligned_rows, filled_bits, less_bits, where_less
 from srpm.kernels.runs import read, write
+from srpm.kernels.simd import LANES, aligned_rows, filled_bits, less_bits, where_less
 from srpm.lattice import Lattice
 
 

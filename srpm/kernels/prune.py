@@ -12,7 +12,7 @@ import numpy as np
 from srpm.arrays import Array, Float32
 from srpm.kernels.allocate import log_density, lowest_bit
 from srpm.kernels.jit import borrowing
-from srpm.kernels.lanes import (
+from srpm.kernels.simd import (
     LANES,
     Lanes,
     aligned_zeros,

@@ -14,9 +14,9 @@ from srpm.kernels.allocate import (
 )
 from srpm.kernels.conjugate import draw_gaussian
 from srpm.kernels.jit import borrowing, kernel
-from srpm.kernels.lanes import count_bits, fill, filled_bits, less_bits, load, store, where_less
 from srpm.kernels.prune import Pruner, prepare_bounds, score_candidates
 from srpm.kernels.random import gamma, next_key, normal, uniform_lanes
+from srpm.kernels.simd import count_bits, fill, filled_bits, less_bits, load, store, where_less
 from srpm.mixture import Mixture, Points
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.jit import brief
+from srpm.kernels.jit import gil_kernel
 
 
 def quantile(values: Array, share: float) -> Array:
@@ -22,7 +22,7 @@ def weighted_quantile(values: Array, weights: Array, share: float) -> float:
     return float(np.quantile(values, share, method="inverted_cdf", weights=weights))
 
 
-@brief
+@gil_kernel
 def rough_quantile(values: Float32, share: float) -> float:
     """Of positive values, within 0.1%, by bisection on the logarithm. NaN is left out."""
     count = 0

@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 
 from srpm.arrays import Array, Float64
 from srpm.kernels.jit import borrowing, inline, kernel
-from srpm.kernels.lanes import FLOATS, INTEGERS, LANES, LANES_TYPE, splat
+from srpm.kernels.simd import FLOATS, INTEGERS, LANES, LANES_TYPE, splat
 
 WORD = ir.IntType(64)
 STEP = 0x9E3779B97F4A7C15

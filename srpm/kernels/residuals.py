@@ -5,8 +5,8 @@ import numpy as np
 from srpm.arrays import Bools, Float32
 from srpm.kernels.elementary import log
 from srpm.kernels.jit import borrowing, kernel
-from srpm.kernels.lanes import LANES, less_bits, maximum, minimum
 from srpm.kernels.runs import read, write
+from srpm.kernels.simd import LANES, less_bits, maximum, minimum
 
 CELL = 4  # Sites along a cell's side.
 # After the signed channels, a cell holds these.

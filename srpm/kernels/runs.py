@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from srpm.kernels.lanes import (
+from srpm.kernels.simd import (
     INTEGERS,
     LANES,
     LANES_TYPE,

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from srpm.arrays import Array, Float32, Grid
+from srpm.arrays import Array, Float32, GridShape
 from srpm.clusters.partition import Partition
 from srpm.clusters.predictive import Layers, locations
 from srpm.descriptors.choice import Kind
@@ -102,7 +102,7 @@ def pixel_descriptors(
     }
 
 
-def _least_deviations(residuals: Residuals, floor: Array, grids: list[Grid]) -> list[Float32]:
+def _least_deviations(residuals: Residuals, floor: Array, grids: list[GridShape]) -> list[Float32]:
     """Of each layer's windows: a third of what independent residuals would give or, where noise is
     too weak to dither the rounding, about a site's own, since a codec shifts whole blocks."""
     shares = (residuals.standard.gain * floor)[: residuals.signed].astype(np.float32)

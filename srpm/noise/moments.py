@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srpm.arrays import Array, Float32, Grid
+from srpm.arrays import Array, Float32, GridShape
 from srpm.descriptors.pixels import Standard
 from srpm.filters import blur
 
@@ -19,7 +19,7 @@ class Moments:
     """Weighted sums by fold about `centre`, (dimensions, depth, rows, columns)."""
 
     def __init__(self, centre: Float32, folds: int) -> None:
-        self.grid: Grid = centre.shape[1:]
+        self.grid: GridShape = centre.shape[1:]
         self._centre = np.nan_to_num(centre)
         self._count, self._weight = np.zeros((2, folds, *centre.shape[1:]), np.float32)
         self._sums, self._squares = np.zeros((2, folds, *centre.shape), np.float32)

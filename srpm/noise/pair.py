@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtri
 
-from srpm.arrays import Array, Bools, Float32, Float64, Grid
+from srpm.arrays import Array, Bools, Float32, Float64, GridShape
 from srpm.clusters.predictive import Clusters, Layers
 from srpm.descriptors.pixels import (
     PixelDescriptor,
@@ -41,7 +41,7 @@ ENERGY_DEVIATION = 1.0  # Noise is seldom even over a pair, so energy counts onl
 
 @dataclass(frozen=True)
 class PairPrior:
-    grid: Grid
+    grid: GridShape
     floor: Array  # Each channel's least deviation.
     signed: int  # How many components count by their sign as well.
 
@@ -54,7 +54,7 @@ class PairPrior:
         return _layers(self.grid, [(centre, np.diag(each)) for each in variances])
 
 
-def _layers(grid: Grid, gaussians: list[tuple[Float64, Float64]]) -> Layers:
+def _layers(grid: GridShape, gaussians: list[tuple[Float64, Float64]]) -> Layers:
     """One cluster in each, which may lie anywhere."""
     layers = []
     for cells, (centre, covariance) in zip(layer_grids(grid, len(SIDES)), gaussians, strict=True):
@@ -90,13 +90,13 @@ class PairNoise:
     def whitened(self, difference: Float32) -> Float32:
         return rotated(difference - self.centre.reshape(-1, 1, 1, 1), self.whitening)
 
-    def residuals(self, grid: Grid) -> Residuals:
+    def residuals(self, grid: GridShape) -> Residuals:
         mean = np.empty((len(self.centre), *grid), np.float32)
         mean[:] = (self.whitening @ self.centre).reshape(-1, 1, 1, 1)
         standard = Standard(mean, np.ones_like(mean))
         return Residuals(self.whitening, standard, self.signed, spiky=self.spiky, layers=len(SIDES))
 
-    def model(self, grid: Grid) -> Model:
+    def model(self, grid: GridShape) -> Model:
         """For the difference of the scene, or of a tile of it."""
         windows = []
         for cells, (centre, _) in zip(layer_grids(grid, len(SIDES)), self.gaussians, strict=True):

@@ -5,9 +5,9 @@ from numpy.typing import ArrayLike
 
 from srpm.arrays import Array
 from srpm.kernels.ising import LOWER, Graph, couple_from_past, field_of
-from srpm.kernels.lanes import LANES
 from srpm.kernels.patches import gather
 from srpm.kernels.random import new_stream
+from srpm.kernels.simd import LANES
 from srpm.lattice import FLAT_PATCH, LINE_PATCH, VOLUME_PATCH, lattice_of
 from srpm.perfect.errors import CoalescenceError, check_request
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 
-from srpm.arrays import Array, Float32, Grid
+from srpm.arrays import Array, Float32, GridShape
 from srpm.filters import resize
 from srpm.preprocess.bayer import demosaic
 from srpm.preprocess.motion import STILL, Motion, warp
@@ -20,7 +20,7 @@ class Geometry:
     mosaic: int | None = None  # Of raw Bayer frames, whose sites have three channels.
 
     @property
-    def grid(self) -> Grid:
+    def grid(self) -> GridShape:
         depth, height, width = (1, *self.shape)[-3:]
         return depth, -(-height // self.binning), -(-width // self.binning)
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from srpm.arrays import Float32
-from srpm.kernels.jit import borrowing, brief, jitable, kernel
+from srpm.kernels.jit import borrowing, gil_kernel, jitable, kernel
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.kernels.quantile import rough_quantile
 
@@ -75,17 +75,17 @@ def _sample_softly(plane: Float32, point: complex) -> float:
     return float(total)
 
 
-@brief
-def agreement(plane: Float32, landmarks: Float32, turn: complex, shift: complex) -> float:
+@gil_kernel
+def agreement(plane: Float32, landmarks: Float32, rotation: complex, shift: complex) -> float:
     """Mean cosine between the template's gradients and the frame's, wherever both exist.
 
     Light does not affect it, and it falls in proportion to the share of the scene that differs.
     """
     total, seen = 0.0, 0
     for mark in landmarks[::3]:
-        point = turn * complex(mark[COLUMN], mark[ROW]) + shift
-        across = _sample(plane, point + turn) - _sample(plane, point - turn)
-        down = _sample(plane, point + 1j * turn) - _sample(plane, point - 1j * turn)
+        point = rotation * complex(mark[COLUMN], mark[ROW]) + shift
+        across = _sample(plane, point + rotation) - _sample(plane, point - rotation)
+        down = _sample(plane, point + 1j * rotation) - _sample(plane, point - 1j * rotation)
         norm = np.sqrt((across**2 + down**2) * (mark[ACROSS] ** 2 + mark[DOWN] ** 2))
         seen += norm >= 0
         if norm > 0:
@@ -93,12 +93,12 @@ def agreement(plane: Float32, landmarks: Float32, turn: complex, shift: complex)
     return total / max(seen, len(landmarks) / 6, 1)
 
 
-@brief
-def visibility(landmarks: Float32, turn: complex, shift: complex) -> float:
+@gil_kernel
+def visibility(landmarks: Float32, rotation: complex, shift: complex) -> float:
     """The mean square of what a small further motion does to the landmarks, over their noise."""
     total = 0.0
     for mark in landmarks:
-        moved = turn * complex(mark[COLUMN], mark[ROW]) + shift
+        moved = rotation * complex(mark[COLUMN], mark[ROW]) + shift
         total += mark[WEIGHT] * (moved.real * mark[ACROSS] + moved.imag * mark[DOWN]) ** 2
     return total / max(len(landmarks), 1)
 
@@ -114,9 +114,14 @@ def _spread(values: Float32, weights: Float32) -> tuple[float, float]:
     return first / total, np.sqrt(second / total)
 
 
-@brief
+@gil_kernel
 def refine(
-    plane: Float32, landmarks: Float32, turn: complex, shift: complex, steps: int, precision: float
+    plane: Float32,
+    landmarks: Float32,
+    rotation: complex,
+    shift: complex,
+    steps: int,
+    precision: float,
 ) -> tuple[complex, complex]:
     """Inverse-compositional Lucas-Kanade with gain and offset free, and outliers weighed down."""
     count, radius = len(landmarks), max(plane.shape) / 2
@@ -130,7 +135,7 @@ def refine(
     misfits = np.empty(count, np.float32)
     for _ in range(steps):
         for i, mark in enumerate(landmarks):
-            value = _sample_softly(plane, turn * complex(mark[COLUMN], mark[ROW]) + shift)
+            value = _sample_softly(plane, rotation * complex(mark[COLUMN], mark[ROW]) + shift)
             seen[i] = value if value == value else 0
             weights[i] = mark[WEIGHT] * trust[i] if value == value else 0
         level, contrast = _spread(seen, weights)
@@ -147,14 +152,14 @@ def refine(
             trust[i] = 1 / (1 + misfits[i] / reach) ** 2 if weights[i] > 0 else 1
             weights[i] = mark[WEIGHT] * trust[i] if weights[i] > 0 else 0
         matrix, vector = normal_equations(design, weights, errors)
-        # Damping holds still what the scene leaves open, such as the turn of a round part.
+        # Damping holds still what the scene leaves open, such as the rotation of a round part.
         damping = 1e-3 * (matrix[0, 0] + matrix[1, 1])
         for term in range(4):
             matrix[term, term] += damping
         step = solve_symmetric(matrix, vector)
         slide, twist = complex(step[0], step[1]), complex(step[2], step[3])
-        turn /= 1 + twist / radius
-        shift -= turn * slide
+        rotation /= 1 + twist / radius
+        shift -= rotation * slide
         if abs(slide) + abs(twist) < precision:
             break
-    return turn, shift
+    return rotation, shift

@@ -12,7 +12,7 @@ import numpy as np
 
 from srpm.arrays import Array, Float32, Float64
 from srpm.filters import cell_means
-from srpm.kernels.jit import brief, kernel
+from srpm.kernels.jit import gil_kernel, kernel
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.kernels.quantile import rough_quantile
 from srpm.preprocess.planes import median_frame
@@ -43,7 +43,7 @@ def _misfits(designs: Float32, cells: Float32, terms: Float64, scales: Float32) 
     return np.sqrt(squares)
 
 
-@brief
+@gil_kernel
 def _fit_robustly(
     designs: Float32, cells: Float32, scales: Float32, terms: Float64, free: int
 ) -> float:
@@ -163,7 +163,7 @@ class Photometry:
         return mean / total if (total := float(mean[:, GAIN].sum())) > 0 else 0 * mean
 
 
-@brief
+@gil_kernel
 def _start(designs: Float32, cells: Float32, scales: Float32, terms: Float64) -> None:
     """The median difference or, if that fits better, the median ratio."""
     ratios = terms.copy()

@@ -9,21 +9,21 @@ from srpm.arrays import Float32
 
 
 class Motion(NamedTuple):
-    """Takes a point p of the reference to turn × p + shift in the frame.
+    """Takes a point p of the reference to rotation × p + shift in the frame.
 
     Points are complex numbers, column + i row, counted from the middle of the image.
     """
 
-    turn: complex = 1 + 0j
+    rotation: complex = 1 + 0j
     shift: complex = 0j
 
     @property
     def interpolates(self) -> bool:
         """Whether it takes pixels to places between pixels."""
-        return self.turn != 1 or bool(self.shift.real % 1 or self.shift.imag % 1)
+        return self.rotation != 1 or bool(self.shift.real % 1 or self.shift.imag % 1)
 
     def inverse(self) -> "Motion":
-        return Motion(1 / self.turn, -self.shift / self.turn)
+        return Motion(1 / self.rotation, -self.shift / self.rotation)
 
 
 STILL = Motion()
@@ -34,9 +34,11 @@ def warp(planes: Float32, motion: Motion, interpolation: int = cv2.INTER_CUBIC) 
     if motion == STILL:
         return planes
     rows, columns = planes.shape[1:]
-    turn, middle = motion.turn, complex(columns - 1, rows - 1) / 2
-    origin = motion.shift + middle - turn * middle + (1 + 1j)
-    matrix = np.array([[turn.real, -turn.imag, origin.real], [turn.imag, turn.real, origin.imag]])
+    rotation, middle = motion.rotation, complex(columns - 1, rows - 1) / 2
+    origin = motion.shift + middle - rotation * middle + (1 + 1j)
+    matrix = np.array(
+        [[rotation.real, -rotation.imag, origin.real], [rotation.imag, rotation.real, origin.imag]]
+    )
     flags = (interpolation if motion.interpolates else cv2.INTER_NEAREST) | cv2.WARP_INVERSE_MAP
     warped = np.empty_like(planes)
     for plane, target in zip(planes, warped, strict=True):

@@ -39,7 +39,7 @@ class Preprocessor:
     registration: Registration | None = None
     photometry: Photometry | None = None
     fixed: bool = True  # Whether frames must line up. A part that does not is taken as it comes.
-    relights: bool = True  # If not, the light is only measured.
+    normalises: bool = True  # If not, the light is only measured.
     steady: bool = False  # Whether the baseline was hardly resampled, and knows nothing of that.
 
     @cached_property
@@ -98,9 +98,9 @@ class Preprocessor:
         if self.photometry:
             light = self.photometry.measure(planes, ceiling=ceiling)
             ratio = light.ratio
-            if self.relights:
+            if self.normalises:
                 light.undo(planes, self.photometry.template)
-            if self.relights and self.steady and motion.interpolates:
+            if self.normalises and self.steady and motion.interpolates:
                 self._undo_resampling(planes, self.photometry.template)
         return Frame(planes.reshape(-1, *self.geometry.grid), motion, ratio)
 

@@ -74,7 +74,7 @@ class Registration:
             return self._simplify(motion), match
         # Most frames have hardly moved, and the finest level alone settles those.
         motion, match = self._track(_pyramid(plane, self.finest + 1), STILL, steps=2)
-        travel = abs(motion.shift) + abs(motion.turn - 1) * max(plane.shape) / 2
+        travel = abs(motion.shift) + abs(motion.rotation - 1) * max(plane.shape) / 2
         if match < SETTLED * self.usual_agreement or travel > 2**self.finest:
             planes = _pyramid(plane, len(self.landmarks))
             motion, match = _better((motion, match), self._track(planes, STILL), -0.05)
@@ -84,28 +84,31 @@ class Registration:
 
     def _track(self, planes: list[Float32], start: Motion, steps: int = 12) -> tuple[Motion, float]:
         """From the coarsest of `planes` down to the finest level of use."""
-        turn, shift = start
+        rotation, shift = start
         for level in range(len(planes) - 1, self.finest - 1, -1):
             # A coarser level only has to come within reach of the next.
             precision = 0.03 if level == self.finest else 0.1
-            turn, shift = refine(
-                planes[level], self.landmarks[level], turn, shift / 2**level, steps, precision
+            rotation, shift = refine(
+                planes[level], self.landmarks[level], rotation, shift / 2**level, steps, precision
             )
             shift *= 2**level
-        if not 0.7 < abs(turn) < 1.4:
+        if not 0.7 < abs(rotation) < 1.4:
             return STILL, 0.0
-        match = agreement(planes[level], self.landmarks[level], turn, shift / 2**level)
-        return Motion(turn, shift), match
+        match = agreement(planes[level], self.landmarks[level], rotation, shift / 2**level)
+        return Motion(rotation, shift), match
 
     @cached_property
     def _rotated_spectra(self) -> tuple[list[complex], Array]:
         angles = SEARCHED_ANGLES if self.rotates else 1
-        turns = [cmath.exp(2j * cmath.pi * step / angles) for step in range(angles)]
-        views = [warp(self.thumbnail[None], Motion(1 / turn), cv2.INTER_LINEAR) for turn in turns]
-        return turns, _spectrum(np.concatenate(views)).conj()
+        rotations = [cmath.exp(2j * cmath.pi * step / angles) for step in range(angles)]
+        views = [
+            warp(self.thumbnail[None], Motion(1 / rotation), cv2.INTER_LINEAR)
+            for rotation in rotations
+        ]
+        return rotations, _spectrum(np.concatenate(views)).conj()
 
     def _search(self, planes: list[Float32]) -> tuple[Motion, float]:
-        (turns, spectra), (rows, columns) = self._rotated_spectra, planes[-1].shape
+        (rotations, spectra), (rows, columns) = self._rotated_spectra, planes[-1].shape
         surfaces = fft.irfft2(_spectrum(planes[-1][None]) * spectra, (rows, columns))
         heights, scale = surfaces.max(axis=(1, 2)), 2 ** (len(planes) - 1)
         peaks = np.flatnonzero(heights >= np.maximum(np.roll(heights, 1), np.roll(heights, -1)))
@@ -116,11 +119,11 @@ class Registration:
                 column - columns * (2 * column > columns), row - rows * (2 * row > rows)
             )
             starts.append(
-                Motion(*refine(planes[-1], self.landmarks[-1], turns[angle], shift, 12, 0.1))
+                Motion(*refine(planes[-1], self.landmarks[-1], rotations[angle], shift, 12, 0.1))
             )
         # Edges alone hardly tell a long part from itself end for end.
         best = max(starts, key=partial(self._correlation, planes[-1]), default=STILL)
-        return self._track(planes, Motion(best.turn, best.shift * scale))
+        return self._track(planes, Motion(best.rotation, best.shift * scale))
 
     def _correlation(self, thumbnail: Float32, motion: Motion) -> float:
         moved = warp(thumbnail[None], motion, cv2.INTER_LINEAR)[0]
@@ -135,7 +138,7 @@ class Registration:
         whole = complex(round(motion.shift.real), round(motion.shift.imag))
         for plainer in (STILL, Motion(shift=whole)):
             shift = (motion.shift - plainer.shift) / 2**self.finest
-            if visibility(self.landmarks[self.finest], motion.turn - 1, shift) < NEGLIGIBLE:
+            if visibility(self.landmarks[self.finest], motion.rotation - 1, shift) < NEGLIGIBLE:
                 return plainer
         return motion
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from srpm.arrays import Array, Float64
-from srpm.kernels.lanes import LANES
+from srpm.kernels.simd import LANES
 from srpm.layout import to_planes
 
 PATCH = 8 * LANES

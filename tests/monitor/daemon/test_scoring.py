@@ -152,7 +152,7 @@ def test_evidence_outlives_the_inputs_and_replays_to_the_same_numbers(any_rig):
 
 
 def test_an_alert_is_raised_even_if_its_pictures_cannot_be_made(rig, monkeypatch):
-    monkeypatch.setattr("monitor.daemon.evidence.jpeg", None)
+    monkeypatch.setattr("monitor.daemon.snapshots.jpeg", None)
     rig.with_open_alert()
     assert rig.column("frame", "alerts") == ["frame_36.png"]
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from benchmarks.plant import wait_for
-from monitor.daemon.conveyor import Conveyor
+from monitor.daemon.ordered_queue import OrderedQueue
 from monitor.images.source import digest_of
 from monitor.ingest import watcher
 from monitor.store.frames import in_order
@@ -141,7 +141,7 @@ def test_versions_that_were_read_outlive_a_kill(line, fate):
 
 def hold_two_versions(rig, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Conveyor, "deliver", lambda _: False)
+        patch.setattr(OrderedQueue, "deliver", lambda _: False)
         with rig.running() as daemon:
             wait_for(lambda: (found := daemon._streams[0]._watcher) and found.scanned)
             for count in (1, 2):

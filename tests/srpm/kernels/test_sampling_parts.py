@@ -9,8 +9,8 @@ from scipy import stats
 
 from srpm.kernels import elementary, random
 from srpm.kernels.allocate import draw_parameters, relabel
-from srpm.kernels.lanes import LANES, load, store
 from srpm.kernels.partition import least_squares_draw
+from srpm.kernels.simd import LANES, load, store
 from srpm.mixture import Mixture, Points
 from srpm.niw import Niw
 from tests.naive.partitions import Belief, dahl_losses

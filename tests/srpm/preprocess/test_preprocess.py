@@ -69,7 +69,7 @@ def test_motion_is_found_to_a_fraction_of_a_pixel_in_other_light(
     true = Motion(cmath.rect(scale, angle), complex(across, down))
     found = registration.locate(shot(true, seed=99) * np.float32(0.8) + 10)
     assert abs(found.shift - true.shift) < 0.15
-    assert abs(found.turn - true.turn) * 64 < 0.3
+    assert abs(found.rotation - true.rotation) * 64 < 0.3
 
 
 def test_a_still_frame_is_not_resampled(registration):
@@ -96,7 +96,7 @@ def test_parts_at_any_angle():
     frames = [np.where(part, shot(Motion(turn), seed=seed), 20) for seed, turn in enumerate(turns)]
     registration = learn_registration(frames[:14])
     offsets = [
-        registration.locate(frame).turn / turn
+        registration.locate(frame).rotation / turn
         for frame, turn in zip(frames[14:], turns[14:], strict=True)
     ]
     assert_allclose(offsets, offsets[0], atol=0.01)

@@ -46,7 +46,7 @@ class _Ticket:
         return isinstance(self.arrival.error, MissedError)
 
 
-class Conveyor:
+class OrderedQueue:
     def __init__(
         self,
         services: Services,

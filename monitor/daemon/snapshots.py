@@ -63,7 +63,7 @@ class _SparingTheAlert(AbstractContextManager[None]):
         return True
 
 
-class Witness:
+class AlertSnapshots:
     def __init__(self, past: PastFrames, baseline: Baseline, lease: Lease, most_bytes: int) -> None:
         self._past, self._baseline, self._lease = past, baseline, lease
         self._most_bytes = most_bytes
