@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from srpm.arrays import Array, Float32, Float64
 from srpm.kernels.conjugate import draw_gaussian, observe
@@ -12,6 +11,7 @@ from srpm.kernels.jit import borrowing, inline, kernel
 from srpm.kernels.random import gamma
 from srpm.kernels.simd import (
     Lanes,
+    count_bits,
     fill,
     filled_bits,
     less_bits,
@@ -92,7 +92,7 @@ def _count_point(
 
 @inline
 def lowest_bit(bits: np.uint64) -> int:
-    return int(np.int64(trailing_zeros(bits)))
+    return int(count_bits(~bits & (bits - np.uint64(1))))
 
 
 @kernel

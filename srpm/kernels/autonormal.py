@@ -11,16 +11,20 @@ from typing import NamedTuple
 from llvmlite import binding
 from numba import types
 from numba.extending import get_cython_function_address
+from scipy import special
 
 from srpm.arrays import Array, Float64
-from srpm.kernels.jit import borrowing, inline, kernel
+from srpm.kernels.jit import borrowing, inline, kernel, native
 from srpm.kernels.random import normal_of, random_bits, uniform_at
 
 # Linking SciPy's function by name, unlike ctypes, leaves the kernels cacheable.
 binding.add_symbol(
     "srpm_ndtri", get_cython_function_address("scipy.special.cython_special", "ndtri")
 )
-_ndtri = types.ExternalFunction("srpm_ndtri", types.float64(types.float64, types.intc))
+_ndtri = native(
+    lambda chance, _: float(special.ndtri(chance)),
+    types.ExternalFunction("srpm_ndtri", types.float64(types.float64, types.intc)),
+)
 # A normal tail this many deviations long, and as many more as the nearer one, is lost in rounding.
 NEGLIGIBLE_TAIL = 9.0
 

@@ -91,7 +91,7 @@ def run_from_past(graph: Graph, chances: Float32, key: int, horizon: int, state:
         for block in range(len(patches)):
             uniform = uniform_lanes(sweep_key, block)
             for count in range(chances.shape[1]):
-                rises[block, count] = less_bits(uniform, load(chances, (block, count)))
+                rises[block, count] = np.int64(less_bits(uniform, load(chances, (block, count))))
         for chain in range(LOWER if met else UPPER, LOWER + 1):
             for colour in (graph.black, ~graph.black):
                 for block in range(len(patches)):

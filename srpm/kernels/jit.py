@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 from srpm.kernels.caching import cache_folder
 
@@ -57,6 +57,15 @@ def borrowing(function: Function) -> Function:
 def jitable(function: Function) -> Function:
     """Leave a function as Python, and let kernels call it too."""
     return cast(Function, register_jitable(function))
+
+
+def native(meaning: Callable[..., Any], compiled: Any) -> Any:
+    """What exists only in compiled code or, with NUMBA_DISABLE_JIT, the same thing in Python."""
+    return meaning if numba.config.DISABLE_JIT else compiled
+
+
+def instruction(meaning: Callable[..., Any], declare: Callable[..., Any]) -> Any:
+    return native(meaning, intrinsic(declare))
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

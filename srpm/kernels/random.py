@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from srpm.arrays import Array, Float64
-from srpm.kernels.jit import borrowing, inline, kernel
+from srpm.arrays import Array, Float32, Float64
+from srpm.kernels.jit import borrowing, inline, instruction, kernel
 from srpm.kernels.simd import FLOATS, INTEGERS, LANES, LANES_TYPE, splat
 
 WORD = ir.IntType(64)
 STEP = 0x9E3779B97F4A7C15
+MIXING = (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)  # Shifts and factors.
 
 
 def new_stream(seed: int, *purpose: int) -> Array:
@@ -39,10 +39,17 @@ def _state(builder: Any, key: Any, counter: Any) -> Any:
 
 def _mix(builder: Any, state: Any) -> Any:
     constant = state.type
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+    for shift, factor in MIXING:
         state = builder.xor(state, builder.lshr(state, constant(shift)))
         state = builder.mul(state, constant(factor))
-    return builder.xor(state, builder.lshr(state, constant(31)))
+    return state
+
+
+def _bits(key: int, counter: int) -> np.int64:
+    state = (int(key) + int(counter) * STEP) % 2**64
+    for shift, factor in MIXING:
+        state = (state ^ state >> shift) * factor % 2**64
+    return np.int64(state - (state >> 63 << 64))
 
 
 def _declare_bits(_context: Any, key: Any, counter: Any) -> Any:
@@ -50,6 +57,11 @@ def _declare_bits(_context: Any, key: Any, counter: Any) -> Any:
         return _mix(builder, _state(builder, *arguments))
 
     return types.int64(types.int64, types.int64), generate
+
+
+def _lanes(key: int, counter: int) -> Float32:
+    words = np.array([_bits(key, int(counter) * LANES // 2 + word) for word in range(LANES // 2)])
+    return ((words.view(np.uint32) >> 8 | 1) * 2.0**-24).astype(np.float32)
 
 
 def _declare_lanes(_context: Any, key: Any, counter: Any) -> Any:
@@ -65,9 +77,9 @@ def _declare_lanes(_context: Any, key: Any, counter: Any) -> Any:
 
 
 # 64 random bits of (key, counter), which also serve as a further key.
-random_bits = intrinsic(_declare_bits)
+random_bits = instruction(_bits, _declare_bits)
 # Lanes of (key, counter), uniform strictly between 0 and 1.
-uniform_lanes = intrinsic(_declare_lanes)
+uniform_lanes = instruction(_lanes, _declare_lanes)
 
 
 @inline

@@ -7,18 +7,13 @@ vectoriser would finish each row one number at a time, which in a short row is m
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from srpm.kernels.simd import (
-    INTEGERS,
-    LANES,
-    LANES_TYPE,
-    call,
-    splat,
-)
+from srpm.arrays import Float32
+from srpm.kernels.jit import instruction
+from srpm.kernels.simd import FLOATS, INTEGERS, LANES, LANES_TYPE, Lanes, call, splat
 
 INDEX = ir.IntType(32)
 
@@ -29,8 +24,7 @@ def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple
     start, count = (
         context.cast(builder, arguments[at], signature.args[at], types.intp) for at in (1, 2)
     )
-    kind = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
-    address = builder.bitcast(builder.gep(array.data, [start]), kind.as_pointer())
+    address = builder.bitcast(builder.gep(array.data, [start]), FLOATS.as_pointer())
     counts = splat(builder, builder.trunc(count, INDEX))
     mask = builder.icmp_signed("<", INTEGERS(list(range(LANES))), counts)
     return address, builder.icmp_signed(">=", count, count.type(LANES)), mask
@@ -39,17 +33,20 @@ def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple
 def _declare_read(_context: Any, array: Any, start: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address, is_whole, mask = _locate(context, builder, signature, arguments)
-        kind = ir.VectorType(context.get_data_type(array.dtype), LANES)
-        found = cgutils.alloca_once(builder, kind)
         # Masks are free on some processors and very slow on others.
         with builder.if_else(is_whole, likely=True) as (whole, part):
             with whole:
-                builder.store(builder.load(address, align=1), found)
+                plain = builder.load(address, align=1), builder.block
             with part:
-                operands = [address, INDEX(1), mask, kind(None)]
-                name = f"masked.load.v{LANES}{kind.element.intrinsic_name}.p0"
-                builder.store(call(builder, name, kind, operands), found)
-        return builder.load(found)
+                operands = [address, INDEX(1), mask, FLOATS(None)]
+                masked = (
+                    call(builder, f"masked.load.v{LANES}f32.p0", FLOATS, operands),
+                    builder.block,
+                )
+        found = builder.phi(FLOATS)
+        found.add_incoming(*plain)
+        found.add_incoming(*masked)
+        return found
 
     readable = array.dtype == types.float32 and array.layout == "C"
     return (LANES_TYPE(array, start, count), generate) if readable else None
@@ -69,5 +66,15 @@ def _declare_write(_context: Any, array: Any, start: Any, count: Any, lanes: Any
     return (types.void(array, start, count, lanes), generate) if writable else None
 
 
-read = intrinsic(_declare_read)
-write = intrinsic(_declare_write)
+def _read(array: Float32, start: int, count: int) -> Lanes:
+    lanes, count = np.zeros(LANES, np.float32), min(count, LANES)
+    lanes[:count] = array.reshape(-1)[start : start + count]
+    return lanes
+
+
+def _write(array: Float32, start: int, count: int, lanes: Lanes) -> None:
+    array.reshape(-1)[start : start + min(count, LANES)] = lanes[:count]
+
+
+read = instruction(_read, _declare_read)
+write = instruction(_write, _declare_write)

@@ -5,7 +5,8 @@ the loop vectoriser, each step of those loops would be a pass over memory. With 
 a few instructions, which LLVM fits to whatever vector width the processor has.
 
 Lanes add, subtract, multiply and divide, with each other and with plain numbers. They are loaded
-from and stored to arrays whose last axis has length LANES. They exist only in compiled code.
+from and stored to arrays whose last axis has length LANES. Each operation is given twice: in NumPy,
+which says what it means and runs when the JIT is off, and as LLVM instructions.
 """
 
 import math
@@ -16,11 +17,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
-from srpm.arrays import Float32
-from srpm.kernels.jit import inline, kernel
+from srpm.arrays import Array, Float32
+from srpm.kernels.jit import inline, instruction, kernel
 
 LANES = 64
 CACHE_LINE = 64
@@ -60,11 +60,20 @@ def splat(builder: Any, scalar: Any, width: int = LANES) -> Any:
     return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), width)(None))
 
 
-def operation(emit: Callable[..., Any], result: Any = LANES_TYPE) -> Any:
-    """Make a numba function of `emit(builder, *vectors)`. Plain numbers fill every lane."""
+def _unpacked(builder: Any, values: Any) -> list[Any]:
+    return [builder.extract_value(values, at) for at in range(len(values.type))]
+
+
+def operation(
+    meaning: Callable[..., Any], emit: Callable[..., Any], result: Any = LANES_TYPE
+) -> Any:
+    """Of `meaning(*lanes)` and `emit(builder, *vectors)`. Plain numbers fill every lane."""
+
+    def interpret(*operands: Any) -> Any:
+        return meaning(*(np.full(LANES, each, np.float32) for each in operands))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        operands = cgutils.unpack_tuple(builder, arguments[0])
+        operands = _unpacked(builder, arguments[0])
         vectors = [
             value
             if kind == LANES_TYPE
@@ -76,12 +85,12 @@ def operation(emit: Callable[..., Any], result: Any = LANES_TYPE) -> Any:
     def declare(_context: Any, *operands: Any) -> Any:
         return result(types.StarArgTuple.from_types(operands)), generate
 
-    return intrinsic(declare)
+    return instruction(interpret, declare)
 
 
-def _overload_arithmetic(symbols: tuple[Any, ...], instruction: str) -> None:
+def _overload_arithmetic(symbols: tuple[Any, ...], name: str) -> None:
     apply = operation(
-        lambda builder, *pair: getattr(builder, instruction)(*pair, flags=["contract"])
+        symbols[0], lambda builder, *pair: getattr(builder, name)(*pair, flags=["contract"])
     )
 
     def choose(left: Any, right: Any) -> Any:
@@ -103,20 +112,22 @@ _overload_arithmetic((operator.truediv,), "fdiv")
 def call(builder: Any, name: str, result: Any, arguments: list[Any], *flags: str) -> Any:
     """Emit a call to one of LLVM's own functions."""
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
+    function = builder.module.declare_intrinsic(f"llvm.{name}", fnty=kind)
     return builder.call(function, arguments, fastmath=flags)
 
 
-def _of_each(name: str) -> Any:
-    return operation(lambda builder, vector: call(builder, f"{name}.v{LANES}f32", FLOATS, [vector]))
+def _of_each(meaning: Callable[..., Any], name: str) -> Any:
+    return operation(
+        meaning, lambda builder, vector: call(builder, f"{name}.v{LANES}f32", FLOATS, [vector])
+    )
 
 
-def _of_all(name: str, flag: str, *start: Any) -> Any:
+def _of_all(meaning: Callable[..., Any], name: str, flag: str, *start: Any) -> Any:
     def emit(builder: Any, vector: Any) -> Any:
         function = f"vector.reduce.{name}.v{LANES}f32"
         return call(builder, function, ir.FloatType(), [*start, vector], flag)
 
-    return operation(emit, types.float32)
+    return operation(meaning, emit, types.float32)
 
 
 def _where_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
@@ -137,17 +148,28 @@ def _exponent(builder: Any, positive: Any) -> Any:
     return builder.sitofp(builder.sub(biased, INTEGERS(127)), FLOATS)
 
 
-fill = operation(lambda _builder, number: number)
-where_less = operation(_where_less)
+fill = operation(np.asarray, lambda _builder, number: number)
+where_less = operation(lambda left, right, *either: np.where(left < right, *either), _where_less)
 # Both give their second argument where the first is NaN.
-minimum = operation(lambda builder, one, other: _where_less(builder, one, other, one, other))
-maximum = operation(lambda builder, one, other: _where_less(builder, other, one, one, other))
-floor, root = _of_each("floor"), _of_each("sqrt")
+minimum = operation(
+    lambda one, other: np.where(one < other, one, other),
+    lambda builder, one, other: _where_less(builder, one, other, one, other),
+)
+maximum = operation(
+    lambda one, other: np.where(other < one, one, other),
+    lambda builder, one, other: _where_less(builder, other, one, one, other),
+)
+floor = _of_each(np.floor, "floor")
 # Bit i is set where lane i of the first argument is less than that of the second.
-less_bits = operation(_less_bits, types.uint64)
-smallest, lane_sum = _of_all("fmin", "nnan"), _of_all("fadd", "reassoc", ir.FloatType()(0))
-power_of_two = operation(_power_of_two)
-binary_exponent = operation(_exponent)
+less_bits = operation(
+    lambda left, right: np.packbits(left < right, bitorder="little").view("<u8")[0],
+    _less_bits,
+    types.uint64,
+)
+smallest = _of_all(np.min, "fmin", "nnan")
+lane_sum = _of_all(np.sum, "fadd", "reassoc", ir.FloatType()(0))
+power_of_two = operation(np.exp2, _power_of_two)
+binary_exponent = operation(lambda positive: np.float32(np.frexp(positive)[1] - 1), _exponent)
 
 
 def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -155,10 +177,10 @@ def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> 
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     several = isinstance(index_type, types.BaseTuple)
-    values = cgutils.unpack_tuple(builder, arguments[1]) if several else [arguments[1]]
+    values = _unpacked(builder, arguments[1]) if several else [arguments[1]]
     kinds = index_type if several else [index_type]
     index = [context.cast(builder, *pair, types.intp) for pair in zip(values, kinds, strict=True)]
-    shape = cgutils.unpack_tuple(builder, array.shape)
+    shape = _unpacked(builder, array.shape)
     row = index[0]
     for length, position in zip(shape[1:-1], index[1:], strict=True):
         row = builder.add(builder.mul(row, length), position)
@@ -203,7 +225,18 @@ def _declare_of_bits(_context: Any, bits: Any) -> Any:
     return LANES_TYPE(types.int64), generate
 
 
-_of_bits = intrinsic(_declare_of_bits)
+def _lanes_of_bits(bits: int) -> Float32:
+    return (np.int64(bits) >> np.arange(LANES) & 1).astype(np.float32)
+
+
+def _store(array: Array, index: Any, lanes: Lanes) -> None:
+    array[index] = lanes
+
+
+_of_bits = instruction(_lanes_of_bits, _declare_of_bits)
+count_bits = instruction(lambda bits: int(bits).bit_count(), _declare_count_bits)
+load = instruction(lambda array, index: array[index].astype(np.float32), _declare_load)
+store = instruction(_store, _declare_store)
 
 
 @inline
@@ -215,8 +248,3 @@ def filled_bits(count: int) -> np.uint64:
 @inline
 def where_bits(bits: int, then: Lanes, otherwise: Lanes) -> Lanes:
     return where_less(0.0, _of_bits(bits), then, otherwise)
-
-
-count_bits = intrinsic(_declare_count_bits)
-load = intrinsic(_declare_load)
-store = intrinsic(_declare_store)
