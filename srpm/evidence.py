@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.clusters.predictive import Layers
+from srpm.clusters.predictive import Layers, Stack
 from srpm.descriptors.description import Description
 from srpm.descriptors.learned import LearnedDescriptor, fuse
 from srpm.descriptors.pixels import PixelDescriptor
 from srpm.filters import resize
+from srpm.kernels.quantile import highest_at
 
 # A score is 1 at the upper quartile of a map's held-out peaks, and rises by this for each mean
 # excess above it. Under Gaussian noise that makes it proportional to the distance.
@@ -64,9 +65,10 @@ class Evidence:
     @cached_property
     def peaks(self) -> Array:
         """The highest score of each map."""
-        return self.scale.scores(np.array([each.max() for each in self.distances]))
+        highest = [each.flat[highest_at(each.ravel())] for each in self.distances]
+        return self.scale.scores(np.array(highest))
 
-    @property
+    @cached_property
     def score(self) -> float:
         return float(self.peaks.max())
 
@@ -83,22 +85,21 @@ class Evidence:
 
     def peak(self, box: Extent | None = None) -> Peak:
         """Over all sites, or over those whose middle lies in a box and the finest that touch it."""
-        best = Peak(-np.inf, (0.5, 0.5))
-        for index in [int(self.peaks.argmax())] if box is None else range(len(self.distances)):
-            size = self.distances[index].shape[1:]
-            first, last = (ceil, floor) if index else (floor, ceil)
-            top, left = (
-                first(share * cells) for share, cells in zip((box or WHOLE)[:2], size, strict=True)
-            )
-            bottom, right = (
-                last(share * cells) for share, cells in zip((box or WHOLE)[2:], size, strict=True)
-            )
-            part = self.distances[index][:, top:bottom, left:right]
-            if part.size:
-                _, row, column = at = np.unravel_index(part.argmax(), part.shape)
-                place = (top + int(row) + 0.5) / size[0], (left + int(column) + 0.5) / size[1]
-                best = max(best, Peak(float(self.scale.scores(part[at], index)), place))
-        return best
+        if box is None:
+            return self._peak_in(highest_at(self.peaks), WHOLE)
+        return max(self._peak_in(index, box) for index in range(len(self.distances)))
+
+    def _peak_in(self, index: int, box: Extent) -> Peak:
+        _, rows, columns = self.distances[index].shape
+        first, last = (ceil, floor) if index else (floor, ceil)
+        top, left = first(box[0] * rows), first(box[1] * columns)
+        part = self.distances[index][:, top : last(box[2] * rows), left : last(box[3] * columns)]
+        if not part.size:
+            return Peak(-np.inf, (0.5, 0.5))
+        at = highest_at(values := part.ravel())
+        line, column = divmod(at, part.shape[2])
+        place = (top + line % part.shape[1] + 0.5) / rows, (left + column + 0.5) / columns
+        return Peak(float(self.scale.scores(values[at], index)), place)
 
 
 @dataclass(frozen=True)
@@ -110,15 +111,24 @@ class Model:
     scale: Scale
 
     def distances(self, description: Description) -> list[Float32]:
-        """A map for each size of window, as a matched filter of its own, and a learned one."""
-        maps = layer_distances(self.clusters, description)
-        if not self.learned:
-            return maps
-        fine, coarse = (each / usual for each, usual in zip(maps[-2:], self.usual, strict=True))
-        return [*maps[:-2], fuse(fine, coarse, description.valid)]
+        """A map for each size of window, as a matched filter of its own, and a learned one.
+
+        A distance is the root of a site's surprise, which for one cluster is Mahalanobis's.
+        """
+        maps = []
+        if windows := description.windows:
+            maps = windows.pyramid.split(self._pixel_clusters.distances(windows.features))
+        if self.learned:
+            found = learned_distances(self.clusters, description)
+            fine, coarse = (each / usual for each, usual in zip(found, self.usual, strict=True))
+            maps.append(fuse(fine, coarse, description.valid))
+        return maps
+
+    @cached_property
+    def _pixel_clusters(self) -> Stack:
+        return Stack(self.clusters[: len(self.clusters) - len(self.usual)])
 
 
-def layer_distances(clusters: Layers, description: Description) -> list[Float32]:
-    """The root of each site's surprise, which for one cluster is Mahalanobis's distance."""
-    layers = zip(clusters, description.layers, strict=True)
+def learned_distances(clusters: Layers, description: Description) -> list[Float32]:
+    layers = zip(clusters[-2:], description.learned_layers, strict=True)
     return [np.sqrt(layer.surprise(descriptors)) for layer, descriptors in layers]

@@ -83,16 +83,6 @@ def valid_mean(planes: Float32, side: int = 3) -> Float32:
     )
 
 
-def cell_means(planes: Float32, side: int) -> Float32:
-    """(channels, cells): the means over whole squares of (channels, rows, columns)."""
-    rows, columns = (length // side for length in planes.shape[1:])
-    down = planes[:, : rows * side].reshape(len(planes) * rows, side, -1).sum(axis=1)
-    means = cv2.resize(
-        down[:, : columns * side], (columns, len(down)), interpolation=cv2.INTER_AREA
-    )
-    return np.reshape(means / np.float32(side), (len(planes), -1))
-
-
 def valid_blur(planes: Float32, sigma: float) -> Float32:
     """`blur` of each of `planes` over its valid sites. An invalid site stays NaN."""
     valid = np.isfinite(planes[0])

@@ -8,7 +8,14 @@ import numpy as np
 
 from srpm.arrays import Array, Float32, Float64, GridShape
 from srpm.cluster_rows import ClusterRow, to_rows
-from srpm.kernels.linear import least_over_clusters, lowest_rows, transform, whitened_squares
+from srpm.kernels.linear import (
+    Stacked,
+    distances_by_layer,
+    least_over_clusters,
+    lowest_rows,
+    transform,
+    whitened_squares,
+)
 from srpm.niw import Niw
 
 SHORTLIST = 3  # A site is scored against this many clusters, the nearest by their centres.
@@ -49,11 +56,8 @@ class Clusters:
 
         With as many sites as a cluster holds, its Student predictive is as good as Gaussian.
         """
-        places, values = locations(self.grid), descriptors.reshape(len(descriptors), -1)
-        if len(self.size) > SHORTLIST:
-            least = self.candidates(np.concatenate([places, values]))[1].min(axis=0)
-        else:
-            least = least_over_clusters(places, values, self._whitening, self._terms)
+        points = np.concatenate([locations(self.grid), descriptors.reshape(len(descriptors), -1)])
+        least = self.candidates(points)[1].min(axis=0)
         least -= self._by_place
         np.maximum(least, 0, out=least)
         return np.reshape(least, self.grid)
@@ -68,9 +72,8 @@ class Clusters:
         """−2 log p(s, z) by the likeliest cluster, up to a constant that all partitions share."""
         volumes = -2 * np.log(np.diagonal(self._whitening, 1, 1, 2)).sum(axis=1)
         terms = (volumes - 2 * np.log(self.size / self.size.sum())).astype(np.float32)
-        return least_over_clusters(
-            points[: self._axes], points[self._axes :], self._whitening, terms
-        )
+        alone = _stacked([self._whitening], [terms], [points.shape[1]])
+        return least_over_clusters(points[: self._axes], points[self._axes :], alone)
 
     def nearest(self, points: Float32) -> Array:
         """The first of each one's shortlist."""
@@ -118,7 +121,30 @@ class Clusters:
         axes = self._axes
         whitening = np.ascontiguousarray(self._whitening[:, :axes, : axes + 1])
         places = locations(self.grid)
-        return least_over_clusters(places, places[:0], whitening, self._log_volumes[0])
+        alone = _stacked([whitening], [self._log_volumes[0]], [places.shape[1]])
+        return least_over_clusters(places, places[:0], alone)
+
+
+def _stacked(whitening: list[Float32], terms: list[Float32], points: list[int]) -> Stacked:
+    bounds = np.cumsum([0, *map(len, terms)]), np.cumsum([0, *points])
+    return np.concatenate(whitening), np.concatenate(terms), *bounds
+
+
+class Stack:
+    """Layers of few clusters and of one dimension, whose sites are scored in one call."""
+
+    def __init__(self, layers: Sequence[Clusters]) -> None:
+        self._places = np.hstack([locations(each.grid) for each in layers])
+        self._by_place = np.concatenate([each._by_place for each in layers])
+        self._stacked = _stacked(
+            [each._whitening for each in layers],
+            [each._terms for each in layers],
+            [len(each._by_place) for each in layers],
+        )
+
+    def distances(self, descriptors: Float32) -> Float32:
+        """The root of `Clusters.surprise`, for the sites of one layer after the other."""
+        return distances_by_layer(self._places, descriptors, self._stacked, self._by_place)
 
 
 class Layers(tuple[Clusters, ...]):

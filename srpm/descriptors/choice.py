@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.filters import cell_means
+from srpm.kernels.pooling import cell_means
 
 Kind = Literal["scene", "material", "parts"]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from srpm.arrays import Bools, Float32
 from srpm.descriptors.learned import LearnedDescriptor
-from srpm.descriptors.pixels import PixelDescriptor
+from srpm.descriptors.pixels import PixelDescriptor, Windows
 from srpm.preprocess.preprocessor import Frame
 
 
@@ -15,9 +15,16 @@ class Description:
     """A layer is (dimensions, depth, rows, columns). Those of each kind go from fine to coarse."""
 
     valid: Bools  # The frame's sites that can be judged.
-    pixel_layers: list[Float32] = field(default_factory=list)
+    windows: Windows | None = None
     learned_layers: list[Float32] = field(default_factory=list)
-    places: Float32 | None = None  # Signed mean residuals on a coarse grid, channels first.
+
+    @property
+    def places(self) -> Float32 | None:
+        return self.windows.places if self.windows else None
+
+    @property
+    def pixel_layers(self) -> list[Float32]:
+        return self.windows.pyramid.split(self.windows.features) if self.windows else []
 
     @property
     def layers(self) -> list[Float32]:
@@ -33,6 +40,6 @@ def describe(
 ) -> Description:
     learned_layers = learned.describe(frame) if learned else []
     if pixels is None:
-        return Description(np.isfinite(frame.planes[0]), [], learned_layers)
-    layers, valid, places = pixels.describe(frame.planes)
-    return Description(valid, layers, learned_layers, places)
+        return Description(np.isfinite(frame.planes[0]), None, learned_layers)
+    windows = pixels.describe(frame.planes)
+    return Description(windows.valid, windows, learned_layers)

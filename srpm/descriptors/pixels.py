@@ -7,7 +7,7 @@ The others are 3 cells wide, with cells of 4, 8, 16, … sites.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,22 +17,15 @@ from srpm.arrays import Array, Bools, Float32, GridShape
 from srpm.descriptors.texture import innovations
 from srpm.filters import box_mean, halve
 from srpm.kernels.linear import transform
+from srpm.kernels.pooling import pooled_windows
 from srpm.kernels.quantile import rough_quantile
-from srpm.kernels.residuals import (
-    CELL,
-    ENERGY,
-    SHARE,
-    residual_cells,
-    standardise_windows,
-    window_features,
-)
+from srpm.kernels.residuals import CELL, residual_cells
 
 # Under spiky noise a residual counts up to its typical length plus this, so that no spike overrules
 # its window. Otherwise it counts up to the second.
 BOUND_MARGIN = 2.5
 LOOSE_BOUND = 50.0
 COARSEST_CELLS = 10  # Along the longer side.
-MOST_PLACES = 24
 BULK, SAMPLED_SITES = 0.85, 1000  # The quantile of energy that tells how noisy a frame is.
 
 
@@ -43,9 +36,48 @@ class Standard(NamedTuple):
     gain: Float32
 
 
+class Pyramid(NamedTuple):
+    """The grids of the layers of windows, and where each ends in an array that holds them all."""
+
+    grids: list[GridShape]
+    ends: Array
+
+    def split(self, values: Float32) -> list[Float32]:
+        """Views of each layer's part of the last axis, on its grid."""
+        ends, before = self.ends.tolist(), values.shape[:-1]
+        return [
+            values[..., start:end].reshape(before + grid)
+            for start, end, grid in zip([0, *ends], ends, self.grids, strict=False)
+        ]
+
+
+@lru_cache(maxsize=64)
+def pyramid_of(grid: GridShape, layers: int | None = None) -> Pyramid:
+    """By default, until the windows are about as large as the frame."""
+    sides = [CELL, CELL]
+    while len(sides) < layers if layers else max(grid) > COARSEST_CELLS * sides[-1]:
+        sides.append(2 * sides[-1])
+    grids = [(-(-grid[0] // side), -(-grid[1] // side), -(-grid[2] // side)) for side in sides]
+    return Pyramid(grids, np.cumsum(np.prod(grids, axis=1)))
+
+
 class Windows(NamedTuple):
-    features: Float32  # (signed channels + 1, depth, rows, columns)
+    """Of all the layers of a frame."""
+
+    features: Float32  # (signed channels + 1, windows)
     shares: Float32  # The valid share of each.
+    pyramid: Pyramid
+    valid: Bools  # The frame's sites that can be judged.
+    places: Float32  # Signed means on a coarse grid, channels first.
+
+    @property
+    def layers(self) -> list[tuple[Float32, Float32]]:
+        """The features and the shares of each."""
+        split = self.pyramid.split
+        return list(zip(split(self.features), split(self.shares), strict=True))
+
+
+UNSTANDARDISED = Standard(*np.empty((2, 0, 0), np.float32))
 
 
 @dataclass(frozen=True)
@@ -60,7 +92,7 @@ class Residuals:
     # with its `bulk`, but by no more than held-out frames needed, so a change of all still counts.
     most_inflation: float = 1.0
     spiky: bool = False  # Whether lone sites far out are usual.
-    layers: int | None = None  # By default, until the windows are about as large as the frame.
+    layers: int | None = None  # As in `pyramid_of`.
 
     @property
     def least_energy(self) -> float:
@@ -95,33 +127,17 @@ class Residuals:
             else 1.0
         )
 
-    def pooled(self, planes: Float32) -> tuple[list[Windows], Bools, Float32]:
-        """Each layer's windows, the valid sites, and the signed means by place."""
-        channels, depth, _, columns = planes.shape
-        planes = innovations(planes, self.autoregression)
-        lines, mean, gain = (
-            each.reshape(channels, -1, columns) for each in (planes, *self.standard)
-        )
+    def pooled(self, planes: Float32, standard: Standard = UNSTANDARDISED) -> Windows:
+        planes = np.ascontiguousarray(innovations(planes, self.autoregression))
+        channels, pyramid = len(planes), pyramid_of(planes.shape[1:], self.layers)
         bound = tight_bound(channels) if self.spiky else LOOSE_BOUND
         cells, valid = residual_cells(
-            lines, self.rotation, mean, gain, depth, self.signed, bound, self._inflation(planes)
+            planes, self.rotation, *self.standard, self.signed, bound, self._inflation(planes)
         )
-        pyramid = [cells]
-        while (
-            len(pyramid) + 1 < self.layers
-            if self.layers
-            else max(pyramid[-1].shape[:3]) > COARSEST_CELLS
-        ):
-            pyramid.append(halve(pyramid[-1]))
-        layers = [_windows(cells, channels)]
-        layers += [_windows(box_mean(each), channels) for each in pyramid]
-        coarse = next((each for each in pyramid if max(each.shape[:3]) <= MOST_PLACES), pyramid[-1])
-        return layers, valid.reshape(depth, -1, columns), _seen_from_above(coarse)
-
-
-def layer_grids(grid: GridShape, layers: int) -> list[GridShape]:
-    sides = [CELL, *(CELL << level for level in range(layers - 1))]
-    return [(-(-grid[0] // side), -(-grid[1] // side), -(-grid[2] // side)) for side in sides]
+        windows, places = pooled_windows(
+            cells, channels, pyramid.ends, *standard, self.least_energy
+        )
+        return Windows(windows[:-1], windows[-1], pyramid, valid, places)
 
 
 def tight_bound(channels: int) -> float:
@@ -147,16 +163,6 @@ def rotated(planes: Float32, rotation: Float32) -> Float32:
     return transform(matrix, np.ascontiguousarray(_flat(planes))).reshape(planes.shape)
 
 
-def _windows(sums: Float32, channels: int) -> Windows:
-    features, shares = window_features(sums.reshape(-1, sums.shape[3]), channels)
-    return Windows(features.reshape(-1, *sums.shape[:3]), shares.reshape(sums.shape[:3]))
-
-
-def _seen_from_above(cells: Float32) -> Float32:
-    means = (cells[0] if len(cells) == 1 else cells.mean(axis=0)).transpose(2, 0, 1)
-    return np.where(means[SHARE] > 0, means[:ENERGY], np.float32(np.nan))
-
-
 def _sampled(planes: Float32) -> Float32:
     return np.ascontiguousarray(_flat(planes)[:, :: planes[0].size // SAMPLED_SITES | 1])
 
@@ -170,13 +176,13 @@ class PixelDescriptor:
     residuals: Residuals
     windows: list[Standard]  # Of each layer.
 
-    def describe(self, planes: Float32) -> tuple[list[Float32], Bools, Float32]:
-        """Like `Residuals.pooled`, with each window standardised."""
-        layers, valid, places = self.residuals.pooled(planes)
-        least = self.residuals.least_energy
-        for (features, shares), (mean, gain) in zip(layers, self.windows, strict=True):
-            standardise_windows(_flat(features), shares.ravel(), _flat(mean), _flat(gain), least)
-        return [each.features for each in layers], valid, places
+    def describe(self, planes: Float32) -> Windows:
+        return self.residuals.pooled(planes, self._standard)
+
+    @cached_property
+    def _standard(self) -> Standard:
+        parts = zip(*self.windows, strict=True)
+        return Standard(*(np.hstack([*map(_flat, each)], dtype=np.float32) for each in parts))
 
     def deviations(self) -> Float32:
         """Of each cell's mean in good frames, along the main component. Infinite if not judged."""

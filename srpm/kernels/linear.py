@@ -7,6 +7,10 @@ from srpm.kernels.jit import borrowing, kernel
 from srpm.kernels.runs import read, write
 from srpm.kernels.simd import LANES, Lanes, aligned_rows, fill, load, minimum, store
 
+# The whitening and the term of each cluster of several layers, and the bounds of each layer's
+# clusters and of its points.
+Stacked = tuple[Float32, Float32, Array, Array]
+
 
 @kernel
 def transform(matrix: Float32, points: Float32) -> Float32:
@@ -83,20 +87,36 @@ def whitened_squares(points: Float32, labels: Array, whitening: Float32, split: 
     return squares.reshape(labels.shape)
 
 
+@borrowing
+def _load_points(places: Float32, values: Float32, at: int, count: int, block: Float32) -> None:
+    split, total = places.shape
+    for column in range(split):
+        store(block, column, read(places, column * total + at, count))
+    for column in range(len(values)):
+        store(block, split + column, read(values, column * total + at, count))
+
+
 @kernel
-def least_over_clusters(
-    places: Float32, values: Float32, whitening: Float32, terms: Float32
-) -> Float32:
-    """For each point, the least over all clusters of `whitened_squares` plus the cluster's term."""
-    split, count = places.shape
-    least, block = np.empty(count, np.float32), aligned_rows(split + len(values))
-    for at in range(0, count, LANES):
-        for column in range(split):
-            store(block, column, read(places, column * count + at, count - at))
-        for column in range(len(values)):
-            store(block, split + column, read(values, column * count + at, count - at))
-        best = fill(np.inf)
-        for cluster in range(len(whitening)):
-            best = minimum(best, terms[cluster] + _square(block, whitening, cluster, split))
-        write(least, at, count - at, best)
+def least_over_clusters(places: Float32, values: Float32, layers: Stacked) -> Float32:
+    """For each point, the least over its layer's clusters of `whitened_squares` plus their term."""
+    split, total = places.shape
+    least, block = np.empty(total, np.float32), aligned_rows(split + len(values))
+    whitening, terms, clusters, points = layers
+    for layer in range(len(points) - 1):
+        end = points[layer + 1]
+        for at in range(points[layer], end, LANES):
+            _load_points(places, values, at, end - at, block)
+            best = fill(np.inf)
+            for cluster in range(clusters[layer], clusters[layer + 1]):
+                best = minimum(best, terms[cluster] + _square(block, whitening, cluster, split))
+            write(least, at, end - at, best)
+    return least
+
+
+@kernel
+def distances_by_layer(places: Float32, values: Float32, layers: Stacked, less: Float32) -> Float32:
+    """The root of what `least_over_clusters` has above `less`."""
+    least = least_over_clusters(places, values, layers)
+    for i in range(least.size):
+        least[i] = np.sqrt(max(least[i] - less[i], np.float32(0)))
     return least

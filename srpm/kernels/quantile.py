@@ -3,7 +3,9 @@
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.jit import gil_kernel
+from srpm.kernels.jit import gil_kernel, inline
+
+LAST_RANK = 2**31 - 1
 
 
 def quantile(values: Array, share: float) -> Array:
@@ -36,3 +38,20 @@ def rough_quantile(values: Float32, share: float) -> float:
             below += np.float32(values[i] < limit)
         low, high = (middle, high) if below < share * count else (low, middle)
     return high
+
+
+@inline
+def _rank(value: np.float32, bits: np.int32) -> np.int32:
+    """An integer that sorts as the number does, with NaN last. Only maxima of those vectorise."""
+    return np.int32(bits ^ (bits >> 31 & LAST_RANK) if value == value else LAST_RANK)
+
+
+@gil_kernel
+def highest_at(values: Float32) -> int:
+    """`argmax`, which would let go of the GIL for a microsecond's work."""
+    bits, highest, at = values.view(np.int32), np.int32(-LAST_RANK), values.size
+    for i in range(values.size):
+        highest = max(highest, _rank(values[i], bits[i]))
+    for i in range(values.size):
+        at = min(at, i if _rank(values[i], bits[i]) == highest else values.size)
+    return at

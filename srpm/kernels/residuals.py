@@ -4,35 +4,24 @@ import numpy as np
 
 from srpm.arrays import Bools, Float32
 from srpm.kernels.elementary import log
-from srpm.kernels.jit import borrowing, kernel
-from srpm.kernels.runs import read, write
-from srpm.kernels.simd import LANES, less_bits, maximum, minimum
+from srpm.kernels.jit import kernel
+from srpm.kernels.runs import read
+from srpm.kernels.simd import (
+    LANES,
+    aligned_rows,
+    fill,
+    less_bits,
+    load,
+    maximum,
+    minimum,
+    root,
+    store,
+    where_less,
+)
 
 CELL = 4  # Sites along a cell's side.
-# After the signed channels, a cell holds these.
-ENERGY, SHARE = -2, -1
-MOST_ENERGY = np.float32(1e12)
-
-
-@borrowing
-def _standardise(
-    planes: Float32,
-    rotation: Float32,
-    mean: Float32,
-    gain: Float32,
-    line: int,
-    calm: np.float32,
-    out: Float32,
-) -> None:
-    """out = calm × gain × (rotation @ planes − mean), along one line."""
-    for row in range(len(planes)):
-        target, centre, factor = out[row], mean[row, line], gain[row, line]
-        for column in range(len(planes)):
-            weight, source = rotation[row, column], planes[column, line]
-            for x in range(target.size):
-                target[x] = weight * source[x] + (target[x] if column else -centre[x])
-        for x in range(target.size):
-            target[x] *= factor[x] * calm
+SHARE = -1  # After the signed channels, a cell holds their energy, and last its valid share.
+MOST_ENERGY = 1e12
 
 
 @kernel
@@ -41,91 +30,59 @@ def residual_cells(
     rotation: Float32,
     mean: Float32,
     gain: Float32,
-    depth: int,
     signed: int,
     bound: float,
     inflation: float,
 ) -> tuple[Float32, Bools]:
-    """Cell sums over a full cell's count, channels last, and the sites that are valid.
+    """Cell sums over a full cell's count, and the sites that are valid.
 
-    The planes are (channels, depth × rows, columns). A residual longer than `bound` is shortened,
-    and its energy grows only by the logarithm.
+    Arrays are (channels, depth, rows, columns). A site's residual is
+    gain × (rotation @ planes − mean) / inflation. One that is longer than `bound` is shortened, and
+    its energy grows only by the logarithm.
     """
-    channels, lines, columns = planes.shape
-    rows, deep = lines // depth, CELL if depth > 1 else 1
+    channels, depth, rows, columns = planes.shape
+    deep, sites, runs = CELL if depth > 1 else 1, depth * rows * columns, -(-columns // LANES)
     grid = -(-depth // deep), -(-rows // CELL), -(-columns // CELL)
-    cells = np.zeros((*grid, signed + 2), np.float32)
-    valid, residuals = (
-        np.empty((lines, columns), np.bool_),
-        np.empty((channels, columns), np.float32),
-    )
-    sums = np.zeros((signed + 2, CELL * grid[2]), np.float32)
-    squares, shrink = np.empty(columns, np.float32), np.empty(columns, np.float32)
-    zero, one, reach = np.float32(0), np.float32(1), np.float32(bound)
-    weight, knee = np.float32(1 / (deep * CELL * CELL)), bound**2
-    for line in range(lines):
-        _standardise(planes, rotation, mean, gain, line, np.float32(1 / inflation), residuals)
-        squares[:] = 0
-        for channel in range(channels):
-            values = residuals[channel]
-            for x in range(columns):
-                squares[x] += values[x] * values[x]
-        seen, energy, share = valid[line], sums[signed], sums[signed + 1]
-        for x in range(columns):
-            seen[x] = squares[x] == squares[x]
-        for x in range(columns):
-            known = squares[x] == squares[x]
-            square = min(squares[x], MOST_ENERGY) if known else zero
-            shrink[x] = min(reach / np.sqrt(square + np.float32(1e-12)), one) if known else zero
-            squares[x] = square
-            share[x] += one if known else zero
-        for x in range(0, columns, LANES):
-            run, count = read(squares, x, columns - x), columns - x
-            if less_bits(knee, run):
-                run = minimum(run, knee) + knee * log(maximum(run * (1 / knee), 1.0))
-            write(energy, x, count, read(energy, x, count) + run)
-        for channel in range(signed):
-            values, total = residuals[channel], sums[channel]
-            for x in range(columns):
-                total[x] += values[x] * shrink[x] if shrink[x] > zero else zero
+    cells = np.zeros((signed + 2, *grid), np.float32)
+    valid = np.empty((depth, rows, columns), np.bool_)
+    # A line of sums for each channel of the cells, and then one of the sites that are valid.
+    sums, residuals = aligned_rows((signed + 3) * runs), aligned_rows(channels)
+    lines, knee = sums.reshape(signed + 3, runs * LANES), bound**2
+    weight = np.float32(1 / (deep * CELL * CELL))
+    for line in range(depth * rows):
         z, y = divmod(line, rows)
+        if y % CELL == 0:
+            for row in range(len(sums)):
+                store(sums, row, fill(0.0))
+        for run in range(runs):
+            at, count, squares = line * columns + run * LANES, columns - run * LANES, fill(0.0)
+            for row in range(channels):
+                offset = 0.0 - read(mean, row * sites + at, count)
+                for column in range(channels):
+                    offset += rotation[row, column] * read(planes, column * sites + at, count)
+                residual = offset * read(gain, row * sites + at, count) * (1 / inflation)
+                store(residuals, row, residual)
+                squares += residual * residual
+            known = where_less(-1.0, squares, 1.0, 0.0)
+            energy, shrink = known * minimum(squares, MOST_ENERGY), known
+            if less_bits(knee, energy):
+                excess = maximum(energy * (1 / knee), 1.0)
+                energy, shrink = minimum(energy, knee) + knee * log(excess), known / root(excess)
+            for row in range(signed):
+                own = where_less(0.0, known, load(residuals, row) * shrink, 0.0)
+                store(sums, row * runs + run, load(sums, row * runs + run) + own)
+            store(sums, signed * runs + run, load(sums, signed * runs + run) + energy)
+            store(sums, (signed + 1) * runs + run, load(sums, (signed + 1) * runs + run) + known)
+            store(sums, (signed + 2) * runs + run, known)
+        seen, shares = valid[z, y], lines[signed + 2]
+        for x in range(columns):
+            seen[x] = shares[x] > 0
         if y % CELL == CELL - 1 or y == rows - 1:
-            target = cells[z // deep, y // CELL]
             for channel in range(signed + 2):
-                total = sums[channel]
+                total, target = lines[channel], cells[channel, z // deep, y // CELL]
+                for x in range(columns, CELL * grid[2]):
+                    total[x] = 0
                 for cell in range(grid[2]):
-                    for step in range(CELL):
-                        target[cell, channel] += weight * total[CELL * cell + step]
-            sums[:] = 0
+                    x = CELL * cell
+                    target[cell] += weight * (total[x] + total[x + 1] + total[x + 2] + total[x + 3])
     return cells, valid
-
-
-@kernel
-def window_features(windows: Float32, channels: int) -> tuple[Float32, Float32]:
-    """Of (windows, cell channels): signed means above the root mean energy; and valid shares."""
-    count, signed = len(windows), windows.shape[1] - 2
-    features = np.empty((signed + 1, count), np.float32)
-    shares, inverse = np.empty(count, np.float32), np.empty(count, np.float32)
-    for i in range(count):
-        shares[i] = max(windows[i, signed + 1], np.float32(0))
-    for i in range(count):
-        inverse[i] = np.float32(1) / max(shares[i], np.float32(1e-6))
-    for row in range(signed + 1):
-        target = features[row]
-        for i in range(count):
-            target[i] = windows[i, row] * inverse[i]
-    for i in range(count):
-        target[i] = np.sqrt(max(target[i], np.float32(0)) / np.float32(channels))
-    return features, shares
-
-
-@kernel
-def standardise_windows(
-    features: Float32, shares: Float32, mean: Float32, gain: Float32, least_energy: float
-) -> None:
-    """In place. A window that is partly invalid varies no more."""
-    for row in range(len(features)):
-        least = np.float32(least_energy if row == len(features) - 1 else -np.inf)
-        values, centre, factor = features[row], mean[row], gain[row]
-        for i in range(values.size):
-            values[i] = max((values[i] - centre[i]) * factor[i] * np.sqrt(shares[i]), least)

@@ -159,7 +159,7 @@ maximum = operation(
     lambda one, other: np.where(other < one, one, other),
     lambda builder, one, other: _where_less(builder, other, one, one, other),
 )
-floor = _of_each(np.floor, "floor")
+floor, root = _of_each(np.floor, "floor"), _of_each(np.sqrt, "sqrt")
 # Bit i is set where lane i of the first argument is less than that of the second.
 less_bits = operation(
     lambda left, right: np.packbits(left < right, bitorder="little").view("<u8")[0],

@@ -14,7 +14,7 @@ from srpm.descriptors.description import Description
 from srpm.descriptors.learned import LearnedDescriptor
 from srpm.descriptors.pixels import PixelDescriptor, Residuals, Standard, is_spiky, rotated
 from srpm.descriptors.texture import innovations, learn_autoregression
-from srpm.evidence import Model, Scale, layer_distances
+from srpm.evidence import Model, Scale, learned_distances
 from srpm.filters import halve, resize
 from srpm.kernels.residuals import CELL
 from srpm.lazy import map_in_order, spread
@@ -87,10 +87,10 @@ def pixel_descriptors(
     residuals = {
         key: replace(each, most_inflation=most, spiky=spiky) for key, each in residuals.items()
     }
-    layers = [Moments(0 * each.features, FOLDS) for each in residuals[None].pooled(typical)[0]]
-    held_out = passes.over(lambda at: residuals[passes.folds[at]].pooled(frames[at].planes)[0])
+    layers = [Moments(0 * each, FOLDS) for each, _ in residuals[None].pooled(typical).layers]
+    held_out = passes.over(lambda at: residuals[passes.folds[at]].pooled(frames[at].planes))
     for fold, windows in held_out:
-        for moments, (features, shares) in zip(layers, windows, strict=True):
+        for moments, (features, shares) in zip(layers, windows.layers, strict=True):
             moments.add(features, shares, fold)
     floors = _least_deviations(residuals[None], least, [each.grid for each in layers])
     return {
@@ -143,7 +143,7 @@ def fit_models(
     usual = np.ones(0, np.float32)
     if learned:
         sampled = [
-            [each.mean() for each in layer_distances(clusters[fold], descriptions[index])[-2:]]
+            [each.mean() for each in learned_distances(clusters[fold], descriptions[index])]
             for index, fold in spread(list(passes.folds.items()), SAMPLED_FRAMES)
         ]
         usual = np.mean(sampled, axis=0) + np.float32(1e-6)

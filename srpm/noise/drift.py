@@ -3,7 +3,7 @@
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.filters import cell_means
+from srpm.kernels.pooling import cell_means
 from srpm.preprocess.planes import grey
 
 CELLS = 20  # Along the longer side.

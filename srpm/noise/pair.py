@@ -17,7 +17,7 @@ from srpm.descriptors.pixels import (
     Residuals,
     Standard,
     is_spiky,
-    layer_grids,
+    pyramid_of,
     rotated,
 )
 from srpm.evidence import Model, Scale
@@ -57,7 +57,9 @@ class PairPrior:
 def _layers(grid: GridShape, gaussians: list[tuple[Float64, Float64]]) -> Layers:
     """One cluster in each, which may lie anywhere."""
     layers = []
-    for cells, (centre, covariance) in zip(layer_grids(grid, len(SIDES)), gaussians, strict=True):
+    for cells, (centre, covariance) in zip(
+        pyramid_of(grid, len(SIDES)).grids, gaussians, strict=True
+    ):
         extent, nu = np.array([cells[grid[0] == 1 :]], float), len(centre) + 2
         location = Niw.diagonal((extent - 1) / 2, 1, 5, 5 * extent**2 / 12)
         descriptor = Niw(centre[None], np.ones(1), np.full(1, float(nu)), nu * covariance[None])
@@ -99,7 +101,9 @@ class PairNoise:
     def model(self, grid: GridShape) -> Model:
         """For the difference of the scene, or of a tile of it."""
         windows = []
-        for cells, (centre, _) in zip(layer_grids(grid, len(SIDES)), self.gaussians, strict=True):
+        for cells, (centre, _) in zip(
+            pyramid_of(grid, len(SIDES)).grids, self.gaussians, strict=True
+        ):
             mean = np.empty((len(centre), *cells), np.float32)
             mean[:] = centre.reshape(-1, 1, 1, 1)
             windows.append(Standard(mean, np.ones_like(mean)))
@@ -139,7 +143,7 @@ def learn_noise(
         (whitening * each)[:signed] @ (whitening * each)[:signed].T for each in (prior.floor, floor)
     )
     gaussians: list[tuple[Float64, Float64]] = []
-    pooled = replace(residuals, spiky=spiky).pooled(difference)[0]
+    pooled = replace(residuals, spiky=spiky).pooled(difference).layers
     for (features, shares), layer in zip(pooled, prior.clusters, strict=True):
         mean, covariance = layer.descriptor.mean[0].copy(), layer.descriptor.covariance[0].copy()
         lively = resize(box_mean(chosen.astype(np.float32), CELL + 1), shares.shape) * shares

@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from srpm.arrays import Array, Float32, Float64
-from srpm.filters import cell_means
 from srpm.kernels.jit import gil_kernel, kernel
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
+from srpm.kernels.pooling import cell_means
 from srpm.kernels.quantile import rough_quantile
 from srpm.preprocess.planes import median_frame
 
@@ -31,16 +31,47 @@ OFFSET, GAIN = 0, 1
 @kernel
 def _misfits(designs: Float32, cells: Float32, terms: Float64, scales: Float32) -> Float32:
     """Each cell's root mean square over channels."""
-    squares = np.zeros(cells.shape[1], np.float32)
-    for channel in range(len(cells)):
-        rest = cells[channel].copy()
+    channels, count = cells.shape
+    misfits, rest = np.empty(count, np.float32), np.empty(count, np.float32)
+    for channel in range(channels):
+        for i in range(count):
+            rest[i] = cells[channel, i]
         for term in range(SHADING):
             weight, row = np.float32(terms[channel, term]), designs[channel, term]
-            for i in range(rest.size if weight else 0):
+            for i in range(count if weight else 0):
                 rest[i] -= weight * row[i]
-        for i in range(rest.size):
-            squares[i] += (rest[i] * scales[channel, i]) ** 2 / np.float32(len(cells))
-    return np.sqrt(squares)
+        for i in range(count):
+            square = (rest[i] * scales[channel, i]) ** 2 / np.float32(channels)
+            misfits[i] = square + (misfits[i] if channel else np.float32(0))
+    for i in range(count):
+        misfits[i] = np.sqrt(misfits[i])
+    return misfits
+
+
+@gil_kernel
+def _start(designs: Float32, cells: Float32, scales: Float32) -> Float64:
+    """The median difference or, if that fits better, the median ratio."""
+    channels, count = cells.shape
+    offsets, gains = np.zeros((channels, SHADING)), np.zeros((channels, SHADING))
+    values = np.empty(count, np.float32)
+    for channel in range(channels):
+        usual, lowest = designs[channel, GAIN], np.float32(np.inf)
+        for i in range(count):
+            values[i] = cells[channel, i] - usual[i]
+        for i in range(count):
+            lowest = values[i] if values[i] < lowest else lowest
+        for i in range(count):
+            values[i] -= lowest
+        offsets[channel, OFFSET], offsets[channel, GAIN] = lowest + rough_quantile(values, 0.5), 1
+        for i in range(count):
+            values[i] = cells[channel, i] / usual[i]
+        gains[channel, GAIN] = rough_quantile(values, 0.5)
+    by_offset = rough_quantile(_misfits(designs, cells, offsets, scales), 0.5)
+    return (
+        gains
+        if rough_quantile(_misfits(designs, cells, gains, scales), 0.5) < by_offset
+        else offsets
+    )
 
 
 @gil_kernel
@@ -54,13 +85,15 @@ def _fit_robustly(
     cells, or their disagreement would show as a change of colour.
     """
     misfits = _misfits(designs, cells, terms, scales)
-    misfit = rough_quantile(misfits, 0.5)
+    misfit, zero = rough_quantile(misfits, 0.5), np.float32(0)
+    weights, change = np.empty(misfits.size, np.float32), np.empty(misfits.size, np.float32)
     for _ in range(MOST_ROUNDS):
         reach = np.float32(1 / max(1.3 * misfit, min(6 * misfit, FAR_MISFIT)))
-        trust = np.maximum(np.float32(1) - (misfits * reach) ** 2, np.float32(0))
         for channel in range(len(cells)):
-            weights = (trust * scales[channel]) ** 2
-            change = cells[channel] - designs[channel, GAIN]
+            for i in range(misfits.size):
+                trust = np.float32(1) - (misfits[i] * reach) ** 2
+                weights[i] = (trust * scales[channel, i]) ** 2 if trust > 0 else zero
+                change[i] = cells[channel, i] - designs[channel, GAIN, i] if trust > 0 else zero
             matrix, vector = normal_equations(designs[channel, :free], weights, change)
             # On a flat scene offset and gain look alike. Light is the likelier cause.
             matrix[OFFSET, OFFSET] *= 1.0002
@@ -71,6 +104,21 @@ def _fit_robustly(
         if misfit > 0.98 * before:
             break
     return misfit
+
+
+@kernel
+def _lit_cells(planes: Float32, side: int, chosen: Array, saturation: float) -> tuple[Float32, int]:
+    """The chosen cells' means, NaN where any channel is saturated or invalid, and how many not."""
+    means, count = cell_means(planes, side), 0
+    cells = np.empty((len(planes), chosen.size), np.float32)
+    for i in range(chosen.size):
+        is_lit = True
+        for channel in range(len(planes)):
+            is_lit &= means[channel, chosen[i]] < saturation
+        for channel in range(len(planes)):
+            cells[channel, i] = means[channel, chosen[i]] if is_lit else np.nan
+        count += is_lit
+    return cells, count
 
 
 @kernel
@@ -117,12 +165,16 @@ class Photometry:
     ceiling: float  # The value at which the sensor saturates.
 
     @cached_property
+    def _side(self) -> int:
+        return _cell_side(self.template)
+
+    @cached_property
     def _voters(self) -> tuple[Array, Float32, Float32]:
         """The cells of the fit, with their designs, (channels, terms, cells), and their scales.
 
         They are drawn in proportion to brightness, since black looks the same in any light.
         """
-        side = _cell_side(self.template)
+        side = self._side
         y, x = (
             ((np.arange(length // side) + 0.5) * side - 0.5) * 2 / max(length - 1, 1) - 1
             for length in self.template.shape[1:]
@@ -141,14 +193,10 @@ class Photometry:
     def measure(self, planes: Float32, ceiling: float = 0.0) -> Light:
         ceiling = max(ceiling, self.ceiling)
         chosen, designs, scales = self._voters
-        cells = cell_means(planes, _cell_side(planes)).take(chosen, 1)
-        if not (lit := (cells < SATURATED * ceiling).all(axis=0)).all():
-            cells, designs, scales = (each.compress(lit, -1) for each in (cells, designs, scales))
-        terms = np.zeros((len(cells), SHADING))
-        terms[:, GAIN] = 1
-        if cells.shape[1] < 8 * SHADING:
-            return Light(terms, 1.0, ceiling)
-        _start(designs, cells, scales, terms)
+        cells, lit = _lit_cells(planes, self._side, chosen, SATURATED * ceiling)
+        if lit < 8 * SHADING:
+            return Light(np.eye(SHADING)[[GAIN] * len(cells)], 1.0, ceiling)
+        terms = _start(designs, cells, scales)
         misfit = _fit_robustly(designs, cells, scales, terms, GAIN_AND_OFFSET)
         # Shading must explain most of the image clearly better, not soak up one faint stain.
         if misfit > USUAL_MISFIT:
@@ -161,21 +209,6 @@ class Photometry:
     def _brightness_by_term(self) -> Float64:
         mean: Float64 = self._voters[1].mean(axis=2, dtype=np.float64)
         return mean / total if (total := float(mean[:, GAIN].sum())) > 0 else 0 * mean
-
-
-@gil_kernel
-def _start(designs: Float32, cells: Float32, scales: Float32, terms: Float64) -> None:
-    """The median difference or, if that fits better, the median ratio."""
-    ratios = terms.copy()
-    for channel in range(len(cells)):
-        change = cells[channel] - designs[channel, GAIN]
-        lowest = change.min()
-        terms[channel, OFFSET] = lowest + rough_quantile(change - lowest, 0.5)
-        ratios[channel, GAIN] = rough_quantile(cells[channel] / designs[channel, GAIN], 0.5)
-    by_offset = rough_quantile(_misfits(designs, cells, terms, scales), 0.5)
-    if rough_quantile(_misfits(designs, cells, ratios, scales), 0.5) < by_offset:
-        terms *= 0
-        terms += ratios
 
 
 def _cell_side(planes: Float32) -> int:

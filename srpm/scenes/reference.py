@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from srpm.arrays import Array, Bools, Float32, Window
 from srpm.clusters.predictive import Clusters, Layers
 from srpm.comparison import Criteria
-from srpm.descriptors.pixels import layer_grids
+from srpm.descriptors.pixels import pyramid_of
 from srpm.evidence import Evidence, Scale
 from srpm.lazy import map_in_order
 from srpm.noise.pair import PAIR_SCORES, PairPrior
@@ -189,7 +189,7 @@ class SceneReference:
     ) -> Result:
         grid, windows = self.geometry.grid, self.windows
         probability = np.empty(grid, np.float16)
-        scores, done = np.empty(layer_grids(grid, 1)[0], np.float32), []
+        scores, done = np.empty(pyramid_of(grid).grids[0], np.float32), []
         for window, (tile, cells, look) in zip(windows, compared, strict=True):
             probability[:, *window], scores[:, *cells_of(window)] = tile.sites, cells
             done.append((tile.movers, tile.valid, tile.rim, tile.inexact_draws, look))

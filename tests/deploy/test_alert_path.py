@@ -64,7 +64,11 @@ def test_one_bad_frame_pages_once_links_to_its_evidence_and_resolves(rig):
     assert [each["status"] for each in received] == ["firing", "resolved"]
     queries = list(dashboard_queries())
     assert len(queries) > 25
-    assert [query for query in queries if not values(query)] == []
+    assert [query for query in queries if not values(query)] == [
+        query
+        for query in queries
+        if "hectares" in query  # A camera has none.
+    ]
 
 
 def test_a_second_defect_and_a_stream_that_cannot_judge_each_reach_the_webhook(rig):

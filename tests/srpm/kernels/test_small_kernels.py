@@ -4,10 +4,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
+from srpm.filters import box_mean, halve
 from srpm.kernels.components import components
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.kernels.linear import least_over_clusters, lowest_rows, transform, whitened_squares
-from srpm.kernels.quantile import quantile, rough_quantile
+from srpm.kernels.pooling import MOST_PLACES, cell_means, pooled_windows
+from srpm.kernels.quantile import highest_at, quantile, rough_quantile
 from srpm.kernels.residuals import residual_cells
 
 grids = st.tuples(st.integers(1, 4), st.integers(1, 13), st.integers(1, 40))
@@ -75,7 +77,8 @@ def test_whitened_squares(clusters, dimensions, count):
     expected = np.take_along_axis(squares, labels, 0)
     assert_allclose(whitened_squares(points, labels, whitening, 2), expected, rtol=1e-3)
     terms = np.abs(noise(clusters))
-    least = least_over_clusters(points[:2], points[2:], whitening, terms)
+    bounds = np.array([0, len(terms)]), np.array([0, points.shape[1]])
+    least = least_over_clusters(points[:2], points[2:], (whitening, terms, *bounds))
     assert_allclose(least, (squares + terms[:, None]).min(axis=0), rtol=1e-3)
 
 
@@ -89,8 +92,8 @@ def test_residuals_are_bounded_and_summed_in_cells(grid, channels):
     mean = mean.reshape(planes.shape)
     gain = 0.5 + np.abs(mean)
     planes[:, planes[0] > 4] = np.nan
-    lines = [each.reshape(channels, -1, grid[2]) for each in (planes, mean, gain)]
-    cells, valid = residual_cells(lines[0], rotation, *lines[1:], grid[0], channels, 2.0, 1.5)
+    cells, valid = residual_cells(planes, rotation, mean, gain, channels, 2.0, 1.5)
+    cells = np.moveaxis(cells, 0, -1)
     residuals = np.nan_to_num((np.tensordot(rotation, planes, 1) - mean) * gain / 1.5)
     squares, seen = np.square(residuals).sum(axis=0), np.isfinite(planes[0])
     over = np.maximum(squares / 4, 1)
@@ -102,3 +105,35 @@ def test_residuals_are_bounded_and_summed_in_cells(grid, channels):
     np.add.at(expected, (z // deep, y // 4, x // 4), sites / (16 * deep))
     assert_allclose(cells, expected, atol=2e-3)
     assert_array_equal(valid.reshape(grid), seen)
+
+
+@given(st.tuples(st.integers(1, 7), st.integers(1, 30), st.integers(1, 60)), st.booleans())
+def test_windows_are_box_means_of_opencvs_pyramid(grid, standardised):
+    cells = np.abs(noise(4, *grid)) + np.float32(0.1)
+    levels = [np.moveaxis(cells, 0, -1)]
+    levels += [halve(levels[0]), halve(halve(levels[0]))]
+    layers = [each.reshape(-1, 4).T for each in (levels[0], *map(box_mean, levels))]
+    ends, sums = np.cumsum([each.shape[1] for each in layers]), np.hstack(layers)
+    expected = np.vstack([sums[:2] / sums[3], np.sqrt(sums[2] / sums[3] / 2), sums[3]])
+    mean, gain = noise(2, 3 * standardised, ends[-1])
+    if standardised:
+        expected[:3] = (expected[:3] - mean) * gain * np.sqrt(sums[3])
+        expected[2] = np.maximum(expected[2], -1)
+    windows, places = pooled_windows(cells, 2, ends, mean, gain, -1.0)
+    assert_allclose(windows, expected, rtol=1e-4, atol=1e-4)
+    coarse = next(each for each in levels if max(each.shape[:3]) <= MOST_PLACES)
+    assert_allclose(places, coarse.mean(axis=0).transpose(2, 0, 1)[:2], rtol=1e-4)
+
+
+@given(st.integers(5, 20), st.integers(5, 20), st.integers(1, 5))
+def test_cell_means_leave_out_partial_cells(rows, columns, side):
+    planes = noise(2, rows, columns)
+    whole = planes[:, : rows // side * side, : columns // side * side]
+    expected = whole.reshape(2, rows // side, side, -1, side).mean(axis=(2, 4))
+    assert_allclose(cell_means(planes, side), expected.reshape(2, -1), atol=1e-5)
+
+
+@given(st.lists(st.floats(width=32).filter(bool), min_size=1, max_size=100))
+def test_highest_at_is_argmax(values):
+    values = np.array(values, np.float32)
+    assert highest_at(values) == values.argmax()
