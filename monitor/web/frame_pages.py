@@ -1,6 +1,6 @@
 """The pages of single frames: what a camera sees now, the gallery of rejects, and one frame."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Literal, NamedTuple
 
@@ -21,7 +21,7 @@ from monitor.store.summary import summarise
 from monitor.store.tables import Record
 from monitor.versions.labelling import label_frame, source_of
 from monitor.web.context import Body, Context, WebContext
-from monitor.web.frames_api import Id, Labelling
+from monitor.web.frames_api import Id, Labelling, in_utc
 from monitor.web.pictures import send
 from monitor.web.rendering import form_fields, page
 
@@ -49,13 +49,9 @@ def gallery(
     before: Id = None,
     offset: Annotated[int, Query(ge=-1440, le=1440)] = 0,  # Of the browser's time zone, in minutes.
 ) -> Response:
-    first, last = (
-        each and (each if each.tzinfo else each.replace(tzinfo=UTC) - timedelta(minutes=offset))
-        for each in (since, until)
-    )
+    search = Search(None, before, "fail", in_utc(since, offset), in_utc(until, offset))
     with context.looking() as connection:
         found = find_stream(connection, stream)
-        search = Search(None, before, "fail", first, last)
         rows = search_frames(connection, found.id, search, FRAMES_A_PAGE + 1)[::-1]
         labels = pictures.labels(connection, found.id, [each.number for each in rows])
         defects = pictures.known_defects(connection, found.id)

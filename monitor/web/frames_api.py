@@ -1,12 +1,11 @@
 """The JSON API's frames: reading them, posting one, and labelling one."""
 
 import asyncio
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import AfterValidator
 
 from monitor.errors import BusyError
 from monitor.logs import printable
@@ -24,15 +23,22 @@ LARGEST_IMAGE = 64 << 20
 VERDICT_SECONDS = 60
 
 Id = Annotated[int | None, Query(ge=0, lt=2**63)]
-Time = Annotated[
-    datetime | None, AfterValidator(lambda time: time and time.replace(tzinfo=time.tzinfo or UTC))
-]
 
 router = APIRouter(prefix="/api/frames", dependencies=[Depends(only_known_parameters)])
 
 
 class Labelling(Answer):
     label: Literal["good", "bad"] | None
+
+
+def in_utc(time: datetime | None, offset: int = 0) -> datetime | None:
+    """A time that names no zone is `offset` minutes ahead of UTC."""
+    try:
+        if time and not time.tzinfo:
+            return time.replace(tzinfo=UTC) - timedelta(minutes=offset)
+        return time and time.astimezone(UTC)
+    except OverflowError:
+        raise HTTPException(400, f"{time} lies outside the years 1 to 9999 in UTC") from None
 
 
 @router.get("")
@@ -43,12 +49,12 @@ def frames(
     after: Id = None,
     before: Id = None,
     verdict: Literal["pass", "fail", "unknown"] | None = None,
-    since: Time = None,
-    until: Time = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
     limit: Limit = 100,
     form: Format = "json",
 ) -> Response:
-    search = Search(after, before, verdict, since, until)
+    search = Search(after, before, verdict, in_utc(since), in_utc(until))
     with context.looking() as connection:
         found = find_stream(connection, stream)
         if search == Search():

@@ -75,6 +75,18 @@ def test_frames_are_paged_and_filtered(any_rig, connect):
         assert client.get("/api/frames?verdict=bad").status_code == 400
 
 
+@pytest.mark.parametrize(
+    "address",
+    [
+        "/frames?until=9999-12-31T23:59&offset=-300",
+        "/frames?since=0001-01-01T00:00%2B05:00",
+        "/api/frames?until=9999-12-31T23:59-05:00",
+    ],
+)
+def test_a_time_beyond_the_calendar_is_refused(client, address):
+    assert client.get(address).status_code == 400
+
+
 def test_failed_frames_keep_their_pictures_within_the_budget(client, store):
     gallery = client.get("/frames").text
     assert re.findall(r'href="/frames/(\d+)"', gallery) == ["38", "37", "36"]
