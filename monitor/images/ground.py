@@ -14,6 +14,7 @@ _EQUATOR_RADIUS = 6_378_137.0  # WGS 84.
 _ECCENTRICITY_SQUARED = 0.00669437999014
 # Within this share of the true area, the map's own area is used, as a GIS would report it.
 _FAITHFUL = 0.01
+_NO_TRANSFORMATION = 6  # GDAL's CPLE_NotSupported: no way leads from one system to the other.
 
 Points = tuple[Float64, Float64]
 
@@ -43,17 +44,17 @@ def reproject_points(source_crs: str, target_crs: str, x: Array, y: Array) -> Po
     """The same places in another coordinate system. NaN where it has no such place."""
     if same_crs(source_crs, target_crs):
         return x, y
-    from rasterio._err import CPLE_BaseError, CPLE_NotSupportedError
     from rasterio.warp import transform
 
     def convert(points: Float64) -> Float64:
         try:
             return np.array(transform(source_crs, target_crs, *points))
-        except CPLE_NotSupportedError:  # No way leads from one system to the other.
-            return np.full_like(points, np.nan)
-        except CPLE_BaseError:  # One point off the map fails the whole call.
-            if points.shape[1] == 1:
+        except Exception as error:  # rasterio has no public class for GDAL's numbered errors.
+            if (number := getattr(error, "errno", None)) is None:
+                raise
+            if number == _NO_TRANSFORMATION or points.shape[1] == 1:
                 return np.full_like(points, np.nan)
+            # One point off the map fails the whole call.
             return np.hstack([convert(half) for half in np.array_split(points, 2, axis=1)])
 
     moved = convert(np.array([x.ravel(), y.ravel()], np.float64))

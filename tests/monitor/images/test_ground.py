@@ -20,6 +20,7 @@ from monitor.images import (
     read_image,
     regions_geojson,
 )
+from monitor.images.ground import reproject_points
 from monitor.images.image import crop
 from monitor.images.warp import warped
 
@@ -135,6 +136,13 @@ def test_warped_windows_equal_the_warped_whole(noise, save_scene):
 )
 def test_pixel_hectares(grid, hectares):
     assert pixel_hectares(grid) == pytest.approx(hectares, rel=1e-4)
+
+
+def test_a_place_that_a_map_lacks_is_nan_and_spoils_no_other():
+    x, y = reproject_points("EPSG:4326", UTM.crs, np.full(3, 15.0), np.array([0.0, 95, 0]))
+    assert_allclose([x, y], [[500_000, np.nan, 500_000], [0, np.nan, 0]], atol=1e-3)
+    local = 'LOCAL_CS["bench",UNIT["metre",1]]'
+    assert np.isnan(reproject_points(local, UTM.crs, *np.ones((2, 100_000)))).all()
 
 
 def signed_area(ring):
