@@ -96,6 +96,12 @@ def open_with_gdal(content: bytes | Path, driver: str, stack: ExitStack) -> Rast
     return describe(Datasets(content, driver, stack))
 
 
+def decode_with_gdal(data: bytes, driver: str) -> Array:
+    with ExitStack() as stack:
+        raster = open_with_gdal(data, driver, stack)
+        return raster.read(raster.whole, range(raster.bands))
+
+
 def describe(datasets: Datasets, prefix: str = "") -> Raster:
     def read(window: Window, bands: Sequence[int]) -> Array:
         with datasets.borrow(prefix) as dataset:

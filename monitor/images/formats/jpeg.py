@@ -1,6 +1,5 @@
 """JPEG, decoded by libjpeg-turbo straight into the array that is returned."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 
 import simplejpeg
@@ -47,7 +46,9 @@ def _decode_untidy(data: bytes) -> Array:
         except ValueError as error:
             warning = str(error)
         if header.bits == 12 or "subsampling" in warning:
-            return _decode_rare(data)
+            from monitor.images.formats.gdal import decode_with_gdal
+
+            return decode_with_gdal(data, "JPEG")  # simplejpeg takes neither.
         repaired = jpeg_damage.without_stray_end(data, header, warning)
         if repaired is None:
             break
@@ -55,12 +56,3 @@ def _decode_untidy(data: bytes) -> Array:
     if jpeg_damage.only_pads_restarts(data, header, warning):
         return _decode(data, header, strict=False)
     raise FrameRejectedError(f"damaged JPEG: {warning.removeprefix('Corrupt JPEG data: ')}")
-
-
-def _decode_rare(data: bytes) -> Array:
-    """12 bits and unusual chroma sampling, which simplejpeg does not take."""
-    from monitor.images.formats.gdal import open_with_gdal
-
-    with ExitStack() as stack:
-        raster = open_with_gdal(data, "JPEG", stack)
-        return raster.read(raster.whole, range(raster.bands))

@@ -1,16 +1,17 @@
-"""PNG. The chunks are checked here, and Pillow is given only the pixel stream.
+"""PNG. The chunks are checked here, and a decoder is given only the header and the pixels.
 
 Opening the file with Pillow would skip the pixels' checksums, cut 16-bit colour to 8 bits and
 inflate text chunks.
 """
 
+import io
 import struct
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import PIL.Image
+from PIL import PngImagePlugin
 
 from monitor.errors import FrameRejectedError
 from monitor.images.formats.raster import Raster, cut_short, in_memory
@@ -19,24 +20,26 @@ from monitor.images.limits import check_picture
 from srpm.arrays import Array
 
 _GREY, _COLOUR, _PALETTE, _GREY_ALPHA, _COLOUR_ALPHA = 0, 2, 3, 4, 6
-_MODES = {_GREY: "L", _COLOUR: "RGB", _PALETTE: "P", _GREY_ALPHA: "LA", _COLOUR_ALPHA: "RGBA"}
+_BANDS = {_GREY: 1, _COLOUR: 3, _PALETTE: 1, _GREY_ALPHA: 2, _COLOUR_ALPHA: 4}
+_KIND_BY_BYTES = {1: _GREY, 2: _GREY_ALPHA, 3: _COLOUR, 4: _COLOUR_ALPHA}  # Of a pixel, at 8 bits.
+_HEADER = struct.Struct(">IIBBBBB")
 _KEPT = (b"IHDR", b"PLTE", b"tRNS", b"eXIf", b"acTL")
 _BEST_DEFLATE_RATIO = 1032
 
 
 def read_png(data: bytes) -> Raster:
     chunks, stream = _checked_chunks(data)
-    width, height, bits, kind, _, _, interlaced = struct.unpack(">IIBBBBB", chunks[b"IHDR"])
-    if kind not in _MODES or bits not in (1, 2, 4, 8, 16) or (bits < 8 and len(_MODES[kind]) > 1):
+    width, height, bits, kind, _, _, interlaced = _HEADER.unpack(chunks[b"IHDR"])
+    if kind not in _BANDS or bits not in (1, 2, 4, 8, 16) or (bits < 8 and _BANDS[kind] > 1):
         raise FrameRejectedError(f"damaged PNG: colour type {kind} with {bits} bits")
-    mode = _MODES[kind]
-    check_picture((height, width), len(mode), bits)
+    bands = _BANDS[kind]
+    check_picture((height, width), bands, bits)
     if int.from_bytes(chunks.get(b"acTL", b"")[:4]) > 1:
         raise FrameRejectedError("an animated PNG is not one frame")
-    least_bytes = height * (1 + (width * len(mode) * bits + 7) // 8)
+    least_bytes = height * (1 + (width * bands * bits + 7) // 8)
     if least_bytes > _BEST_DEFLATE_RATIO * len(stream):
         raise cut_short()
-    samples = _unpack(stream, mode, bits, (width, height), interlaced)
+    samples = _decode(stream, kind, bits, (width, height), interlaced)
     # Pillow leaves rows black, without a word, when the stream ends early.
     if not samples[-2:].any(axis=(1, 2)).all() and _inflated_size(stream) < least_bytes:
         raise cut_short()
@@ -77,28 +80,41 @@ def _checked_chunks(data: bytes) -> tuple[dict[bytes, bytes], bytearray]:
             stream += body
         else:
             chunks[name] = bytes(body)
-    if len(chunks.get(b"IHDR", b"")) != 13:
+    if len(chunks.get(b"IHDR", b"")) != _HEADER.size:
         raise FrameRejectedError("damaged PNG: it has no header")
     return chunks, stream
 
 
-def _unpack(
-    stream: bytearray, mode: str, bits: int, size: tuple[int, int], interlaced: int
+def _decode(
+    stream: bytearray, kind: int, bits: int, size: tuple[int, int], interlaced: int
 ) -> Array:
-    def run(target: str, layout: str) -> Array:
-        picture = PIL.Image.frombytes(target, size, stream, "zip", layout, interlaced)
-        return np.atleast_3d(np.array(picture))
+    """The samples as they are stored.
 
-    if bits < 8:
-        return run("P", f"P;{bits}")
-    if bits == 8:
-        return run(mode, mode)
-    if len(mode) <= 2:  # Pixels of two or four bytes pass through as they are stored.
-        carrier = "LA" if mode == "L" else "RGBA"
-        return run(carrier, carrier).view(">u2").astype(np.uint16)
-    # Pillow keeps the high byte of each sample, so the other byte order gives the low one.
-    high, low = run(mode, f"{mode};16B"), run(mode, f"{mode};16L")
-    return np.stack([low, high], axis=-1).view("<u2")[..., 0]
+    Pillow would rescale or cut those that do not have 8 bits. PNG's filters depend only on the
+    bytes in a pixel, so the header names a kind of that size which Pillow leaves as it is.
+    """
+    pixel_bytes = _BANDS[kind] * bits // 8
+    if pixel_bytes > max(_KIND_BY_BYTES):  # 16-bit colour has no such kind.
+        from monitor.images.formats.gdal import decode_with_gdal
+
+        return decode_with_gdal(_file(stream, kind, bits, size, interlaced), "PNG")
+    file = _file(stream, _KIND_BY_BYTES.get(pixel_bytes, _PALETTE), min(bits, 8), size, interlaced)
+    picture = PngImagePlugin.PngImageFile(io.BytesIO(file))
+    picture.decodermaxblock = len(stream)  # Each further block would wait for the GIL again.
+    samples = np.atleast_3d(np.array(picture))
+    return samples.view(">u2").astype(np.uint16) if bits == 16 else samples
+
+
+def _file(stream: bytearray, kind: int, bits: int, size: tuple[int, int], interlaced: int) -> bytes:
+    header = _HEADER.pack(*size, bits, kind, 0, 0, interlaced)
+    chunks: dict[bytes, bytes | bytearray] = {b"IHDR": header}
+    if kind == _PALETTE:
+        chunks[b"PLTE"] = bytes(3 << bits)
+    chunks[b"IDAT"], chunks[b"IEND"] = stream, b""
+    parts: list[bytes | bytearray] = [b"\x89PNG\r\n\x1a\n"]
+    for name, body in chunks.items():
+        parts += len(body).to_bytes(4), name, body, zlib.crc32(body, zlib.crc32(name)).to_bytes(4)
+    return b"".join(parts)
 
 
 def _inflated_size(stream: bytearray) -> int:

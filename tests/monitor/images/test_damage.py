@@ -141,17 +141,19 @@ def test_flat_jpegs_are_not_taken_for_holes(level, photo, by_pillow, decoded):
         values[:96, :131] = photo
 
 
-def png(height, width, pixels, *extra):
-    header = struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
+def png(height, width, pixels, *extra, bits=8, kind=0):
+    header = struct.pack(">IIBBBBB", width, height, bits, kind, 0, 0, 0)
     chunks = (b"IHDR" + header, *extra, b"IDAT" + zlib.compress(pixels), b"IEND")
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks
     )
 
 
-def test_a_png_with_too_few_rows(decoded, refusal):
-    assert decoded(png(4, 2, b"\0\7\7" * 4)).values.min() == 7
-    assert refusal(png(4, 2, b"\0\7\7" * 3))
+@pytest.mark.parametrize(("bits", "kind", "bands"), [(8, 0, 1), (16, 0, 1), (16, 4, 2), (16, 2, 3)])
+def test_a_png_with_too_few_rows(bits, kind, bands, decoded, refusal):
+    row = b"\0" + (7).to_bytes(bits // 8) * 2 * bands
+    assert (decoded(png(4, 2, row * 4, bits=bits, kind=kind)).values == 7).all()
+    assert refusal(png(4, 2, row * 3, bits=bits, kind=kind))
 
 
 def sparse_tiff(height, width, count, **options):
