@@ -8,7 +8,7 @@ from typing import NamedTuple
 from monitor.images import Grid, same_grid
 from srpm.arrays import Float32
 from srpm.runlength import Runs
-from srpm.scenes.look import Look
+from srpm.scenes.findings import Findings
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Spot(NamedTuple):
 class Overpass(NamedTuple):
     """What a satellite's scene showed, on the reference's sites."""
 
-    look: Look
+    findings: Findings
     size: tuple[int, int]
     grid: Grid | None = None
     time: float | None = None  # In Unix seconds.

@@ -12,7 +12,7 @@ from srpm.evidence import Evidence, Extent
 from srpm.interval import interval_of
 from srpm.preprocess.geometry import Geometry
 from srpm.preprocess.motion import Motion
-from srpm.scenes.look import Look
+from srpm.scenes.findings import Findings
 
 Verdict = Literal["pass", "fail", "unknown"]
 
@@ -60,7 +60,7 @@ class Result:
     inexact_draws: int = 0
     places: Float32 | None = None  # Signed mean residuals on a coarse grid, channels first.
     changes: Sequence[Change] = ()  # Of a camera's frame.
-    look: Look | None = None  # Of a scene.
+    findings: Findings | None = None  # Of a scene.
     throughout: bool = False  # Whether none of a scene's ground looks as expected.
     least_step: float = 0.0  # The smallest magnitude that a scene would have shown.
     problem: str | None = None  # Why it cannot be judged, though enough of it is valid.

@@ -14,7 +14,7 @@ from monitor.errors import UserError
 from monitor.images import Grid
 from monitor.observation import Observation, Overpass, PhaseOne, Reading, Spot, Vitals
 from srpm.runlength import ROW, Runs
-from srpm.scenes.look import Look
+from srpm.scenes.findings import Findings
 
 FORMAT_VERSION = 1
 PREFIX = struct.Struct("<BI")  # The format version and the header's length.
@@ -50,9 +50,17 @@ def observation_to_bytes(observation: Observation) -> bytes:
     }
     blobs = [] if places is None else [places.astype("<f4").tobytes()]
     if overpass := observation.overpass:
-        plain = {"look": None, "grid": grid_to_json(overpass.grid), "regions": [*overpass.regions]}
-        header["overpass"] = overpass._asdict() | plain
-        blobs += [each.to_bytes() for each in (*overpass.look, *overpass.regions.values())]
+        header["overpass"] = {
+            "look": None,  # The findings are blobs.
+            "size": overpass.size,
+            "grid": grid_to_json(overpass.grid),
+            "time": overpass.time,
+            "throughout": overpass.throughout,
+            "least_step": overpass.least_step,
+            "least_sites": overpass.least_sites,
+            "regions": [*overpass.regions],
+        }
+        blobs += [each.to_bytes() for each in (*overpass.findings, *overpass.regions.values())]
     return pack(header, blobs)
 
 
@@ -62,11 +70,15 @@ def observation_from_bytes(data: bytes) -> Observation:
     overpass = _of_cells(header["ground"], *rest) if "ground" in header else None
     if fields := header.get("overpass"):
         runs = [Runs.from_bytes(each) for each in rest]
-        overpass = Overpass(**fields)._replace(
-            look=Look(*runs[:3]),
-            size=tuple(fields["size"]),
-            grid=grid_from_json(fields["grid"]),
-            regions=dict(zip(fields["regions"], runs[3:], strict=True)),
+        overpass = Overpass(
+            Findings(*runs[:3]),
+            tuple(fields["size"]),
+            grid_from_json(fields["grid"]),
+            fields["time"],
+            fields["throughout"],
+            fields["least_step"],
+            fields["least_sites"],
+            dict(zip(fields["regions"], runs[3:], strict=True)),
         )
     return Observation(
         whole=header["whole"] and _reading(*header["whole"]),
@@ -111,8 +123,8 @@ def _of_cells(size: list[int], packed: bytes) -> Overpass:
     codes = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(size)
     changed = Runs.of(codes > 1)
     scores = codes[np.divmod(changed.start, ROW)] / 10
-    look = Look(Runs.of(codes > 0), changed.carrying(0 * scores, scores), Runs.none(2))
-    return Overpass(look, (size[0], size[1]))
+    findings = Findings(Runs.of(codes > 0), changed.carrying(0 * scores, scores), Runs.none(2))
+    return Overpass(findings, (size[0], size[1]))
 
 
 def _reading(psi: float, score: float, peak: list[float]) -> Reading:

@@ -23,7 +23,7 @@ from monitor.images import hectares_at
 from monitor.observation import Overpass
 from srpm.arrays import Array, Bools
 from srpm.runlength import ROW, Runs
-from srpm.scenes.look import MAGNITUDE, SCORE, Look
+from srpm.scenes.findings import MAGNITUDE, SCORE, Findings
 
 DAY = 86_400  # In seconds.
 # Two looks confirm. Of those that may show only weather, three are needed.
@@ -41,17 +41,17 @@ SAME_OVERPASS = 1200  # In seconds.
 
 def take_in(tracks: Tracks, overpass: Overpass, limit: float, weather_share: float = 1.0) -> float:
     """In place. Returns the highest score that two looks running share in one patch."""
-    look, number = _unseen_part(tracks, overpass), len(tracks.times)
+    findings, number = _unseen_part(tracks, overpass), len(tracks.times)
     tracks.times.append(overpass.time)
-    is_doubtful = overpass.throughout or look.changed.size > weather_share * look.seen.size
+    is_doubtful = overpass.throughout or findings.changed.size > weather_share * findings.seen.size
     weight = DOUBTFUL_WEIGHT if is_doubtful else LOOK_WEIGHT
-    tracks.pending = _advanced(tracks.pending, look.changed, look.seen, weight, tracks)
-    tracks.whitened = _advanced(tracks.whitened, look.veiled, look.seen, 1, tracks)
-    seen = Runs.union([look.seen, look.veiled])
+    tracks.pending = _advanced(tracks.pending, findings.changed, findings.seen, weight, tracks)
+    tracks.whitened = _advanced(tracks.whitened, findings.veiled, findings.seen, 1, tracks)
+    seen = Runs.union([findings.seen, findings.veiled])
     tracks.last_seen = Runs.joined(
         [tracks.last_seen.without(seen), seen.carrying(np.full(len(seen), number))]
     )
-    _follow_open(tracks, look, overpass.least_step)
+    _follow_open(tracks, findings, overpass.least_step)
     lasting = tracks.pending.take(tracks.pending.values[:, WEIGHT] >= CONFIRMING)
     fewest = max(FEWEST_SITES, overpass.least_sites)
     strong = lasting.take(lasting.values[:, SHARED] > limit)
@@ -79,11 +79,13 @@ def _is_same_overpass(first: float | None, second: float | None) -> bool:
     return first // DAY == second // DAY if lacks_clock else abs(first - second) <= SAME_OVERPASS
 
 
-def _unseen_part(tracks: Tracks, overpass: Overpass) -> Look:
+def _unseen_part(tracks: Tracks, overpass: Overpass) -> Findings:
     """An overpass is one look, however often and in however many pieces it is delivered."""
     same = [at for at, time in enumerate(tracks.times) if _is_same_overpass(time, overpass.time)]
+    if not same:
+        return overpass.findings
     known = tracks.last_seen.take(np.isin(tracks.last_seen.values[:, 0], same))
-    return Look(*(each.without(known) for each in overpass.look)) if same else overpass.look
+    return Findings(*(each.without(known) for each in overpass.findings))
 
 
 def _advanced(pending: Runs, marks: Runs, seen: Runs, weight: int, tracks: Tracks) -> Runs:
@@ -114,11 +116,11 @@ def _outlasting_winter(tracks: Tracks) -> Runs:
     return whitened.take((whitened.values[:, WEIGHT] >= CONFIRMING) & (since >= WINTER))
 
 
-def _follow_open(tracks: Tracks, look: Look, least_step: float) -> None:
+def _follow_open(tracks: Tracks, findings: Findings, least_step: float) -> None:
     patches = tracks.patches
     seen, changed = (
         np.bincount(part.values[:, PATCH].astype(int), part.lengths, len(patches))
-        for part in map(tracks.opened.within, (look.seen, look.changed))
+        for part in map(tracks.opened.within, (findings.seen, findings.changed))
     )
     is_shown = changed > QUIET_SHARE * seen
     is_seen = 2 * seen >= patches["sites"]

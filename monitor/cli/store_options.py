@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from monitor.store.database import Store
     from monitor.store.tables import Record
 
-State = Annotated[
+StateFolder = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The daemon's state folder. Default: ./srpm-state."),
 ]

@@ -33,7 +33,7 @@ MOST_PLOTTED = 6
 
 
 @dataclass(frozen=True)
-class Job:
+class CompareJob:
     reference: Path
     images: list[Path]
     reading: ReadSettings
@@ -50,7 +50,7 @@ class Outputs:
     plot: Path | None
 
 
-def run_job(job: Job, outputs: Outputs) -> bool:
+def run_job(job: CompareJob, outputs: Outputs) -> bool:
     """Returns whether every image could be read and compared."""
     job, baseline, [paths], stems = _prepared(job, outputs, [job.images])
     all_done, highest = True, list[tuple[float, int, Analysis]]()
@@ -73,7 +73,7 @@ def run_job(job: Job, outputs: Outputs) -> bool:
 
 
 def run_evaluation(
-    job: Job, good: list[Path], bad: list[Path], as_json: bool, plot: Path | None
+    job: CompareJob, good: list[Path], bad: list[Path], as_json: bool, plot: Path | None
 ) -> bool:
     """Returns whether every image could be read and compared."""
     job, baseline, groups, _ = _prepared(job, Outputs(as_json, None, plot), [good, bad])
@@ -103,8 +103,8 @@ def run_evaluation(
 
 
 def _prepared(
-    job: Job, outputs: Outputs, given: list[list[Path]]
-) -> tuple[Job, Baseline, list[list[Path]], list[Path] | None]:
+    job: CompareJob, outputs: Outputs, given: list[list[Path]]
+) -> tuple[CompareJob, Baseline, list[list[Path]], list[Path] | None]:
     """The job as its reference has it, the baseline, each group's files, and their maps' names.
 
     What can be refused is refused before anything is learned.
@@ -132,7 +132,7 @@ def _prepared(
 
 
 def _judge(
-    job: Job, baseline: Baseline, paths: list[Path], stems: list[Path] | None
+    job: CompareJob, baseline: Baseline, paths: list[Path], stems: list[Path] | None
 ) -> Iterator[tuple[Analysis | None, Verdict]]:
     """An image that cannot be compared is reported, and has no analysis."""
     limits = set_limits(baseline.phase_one, ChartSettings(), job.analysis.preset)
@@ -188,7 +188,7 @@ def _files(given: Path, reading: ReadSettings) -> list[Path]:
     return paths
 
 
-def _learn(job: Job, paths: list[Path]) -> Baseline:
+def _learn(job: CompareJob, paths: list[Path]) -> Baseline:
     frames: Sequence[Image] | Sequence[Opener]
     if job.analysis.preset in GROUND_PRESETS:
         frames = [partial(open_scene, path, job.reading) for path in paths]
@@ -205,7 +205,7 @@ def _learn(job: Job, paths: list[Path]) -> Baseline:
     return baseline
 
 
-def _readable(job: Job, paths: list[Path]) -> list[Path]:
+def _readable(job: CompareJob, paths: list[Path]) -> list[Path]:
     def problem(path: Path) -> str | None:
         try:
             read_image(path, job.reading)

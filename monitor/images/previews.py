@@ -5,14 +5,14 @@ import numpy as np
 from monitor.images.image import Image
 from srpm.arrays import Array, Bools
 
-Limits = tuple[float, float]
+DisplayLimits = tuple[float, float]
 
 _NOT_VALID = (120, 134, 156)  # A slate blue that no grey picture holds.
 _PERCENTILES = (0.5, 99.5)
 _SAMPLE_SIDE = 512
 
 
-def preview(image: Image | Array, limits: Limits | None = None) -> Array:
+def preview(image: Image | Array, limits: DisplayLimits | None = None) -> Array:
     """The first three channels, or the first of fewer, with `limits` as black and white.
 
     An array is (height, width) or shaped as `Image.values`. A volume shows its middle slice.
@@ -29,7 +29,7 @@ def preview(image: Image | Array, limits: Limits | None = None) -> Array:
     return picture
 
 
-def display_limits(image: Image | Array) -> Limits:
+def display_limits(image: Image | Array) -> DisplayLimits:
     """Black and white for `preview`: 0 and 255 for 8 bits, otherwise from the valid values."""
     values, valid = _shown(image)
     if values.dtype == np.uint8:

@@ -13,7 +13,7 @@ _TILE_ROWS = 256
 
 
 @dataclass(frozen=True)
-class Summary:
+class ImageStatistics:
     """`min`, `max` and `mean` are of valid values in the file's units, and None without any."""
 
     height: int
@@ -29,7 +29,7 @@ class Summary:
     georeferenced: bool
 
 
-def summarise(scene: Scene) -> Summary:
+def summarise(scene: Scene) -> ImageStatistics:
     *depth, height, width, channels = scene.shape
     size = math.prod(scene.shape)
     step = _TILE_ROWS * max(_STRIP_VALUES * height // (size * _TILE_ROWS), 1)
@@ -45,7 +45,7 @@ def summarise(scene: Scene) -> Summary:
             with np.errstate(over="ignore", invalid="ignore"):
                 total += float(values.sum(dtype=np.float64))
             count += values.size
-    return Summary(
+    return ImageStatistics(
         height,
         width,
         channels,

@@ -30,8 +30,8 @@ def with_ground(
         ]
 
         def changed(reference: SceneReference) -> Runs:
-            look = reference.compare_tiles(shown[0], criteria).look
-            return Runs.union([look.changed, look.veiled] if look else [])
+            findings = reference.compare_tiles(shown[0], criteria).findings
+            return Runs.union([findings.changed, findings.veiled] if findings else [])
 
         if isinstance(ground, Place):
             (rows, columns), (left, top, right, bottom) = start.ground.size, ground

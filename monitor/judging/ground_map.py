@@ -93,12 +93,12 @@ def hectares(analysis: Analysis, grid: Grid | None, overpass: Overpass) -> dict[
     """ψ and its interval as areas. A pixel's area is taken where the change lies."""
     if grid is None:
         return {}
-    look, size = overpass.look, np.array([grid.height, grid.width])
-    runs = look.changed if len(look.changed) else look.seen
+    findings, size = overpass.findings, np.array([grid.height, grid.width])
+    runs = findings.changed if len(findings.changed) else findings.seen
     rows, columns = np.divmod(runs.start[:: len(runs) // 200 + 1], ROW)
     scale = size / overpass.size
     pixel = float(hectares_at(grid, (rows + 0.5) * scale[0], (columns + 0.5) * scale[1]).mean())
-    judged = pixel * float(scale.prod()) * look.seen.size
+    judged = pixel * float(scale.prod()) * findings.seen.size
     shares = {"": analysis.psi, "_low": analysis.psi_low, "_high": analysis.psi_high}
     areas = {f"hectares{end}": judged * (share or 0.0) for end, share in shares.items()}
     return areas if np.isfinite(judged) else {}

@@ -14,7 +14,7 @@ from monitor.judging.summary import summarise
 from monitor.judging.vitals import measure_vitals
 from monitor.observation import Overpass
 from monitor.settings import AnalysisSettings
-from srpm.scenes.acquisition import Acquisition
+from srpm.scenes.acquisition import DAY, Acquisition
 from srpm.scenes.reference import SceneReference, TileMap
 
 
@@ -53,12 +53,12 @@ def judge_acquisition(
     analysis = summarise(result, settings, None, grid)
     if analysis.status == "unknown":
         return analysis
-    assert result.look
+    assert result.findings
     overpass = Overpass(
-        result.look,
+        result.findings,
         size,
         grid and grid_of_sites(grid, geometry),
-        None if np.isnan(scene.day) else round(scene.day * 86_400, 3),
+        None if np.isnan(scene.day) else round(scene.day * DAY, 3),
         result.throughout,
         result.least_step,
         criteria.min_area / geometry.binning**2,

@@ -16,9 +16,9 @@ from monitor.store.summary import summarise
 from monitor.web import runbook
 from monitor.web.api import MOST_ROWS, Answer, Before, act, stream_names
 from monitor.web.context import Body, Context
+from monitor.web.framing import Framing
 from monitor.web.plots import Timeline, posterior
 from monitor.web.rendering import form_fields, page
-from monitor.web.scene import Scene
 from monitor.web.wording import STREAM_STATES, stream_state
 
 # So many streams get a chart on the first page, the most urgent first. The others get a line.
@@ -140,7 +140,7 @@ def alert(context: Context, alert_id: int) -> Response:
         relearns=relearns,
         summary=summary,
         result=result,
-        scene=result and Scene.of_alert(found.place, result),
+        framing=result and Framing.of_alert(found.place, result),
         posterior=result and posterior(result["draws"], result["psi_low"], result["psi_high"]),
         has_map=evidence.CHANGE_MAP in stored,
         timeline=Timeline(plotted, [found]),

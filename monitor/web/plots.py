@@ -47,7 +47,7 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class Posterior:
+class DensityPlot:
     curve: str  # SVG path data of the smoothed draws.
     ticks: list[float]  # Where the draws lie.
     low_x: float  # The ends of the interval.
@@ -130,7 +130,7 @@ class Timeline:
         return [list(filter(None, run)) for present, run in groupby(points, bool) if present]
 
 
-def posterior(draws: Sequence[float], low: float, high: float) -> Posterior | None:
+def posterior(draws: Sequence[float], low: float, high: float) -> DensityPlot | None:
     """None if the draws all agree. The sampler often stops after a few, too few for a histogram."""
     if len(set(draws)) < 2:
         return None
@@ -146,7 +146,7 @@ def posterior(draws: Sequence[float], low: float, high: float) -> Posterior | No
 
     heights = [_y(each, density.max()) for each in density]
     curve = " ".join(f"{x},{y}" for x, y in zip(across(grid.tolist()), heights, strict=True))
-    return Posterior(f"M0,100 {curve} 100,100z", across(draws[:MOST_TICKS]), *across((low, high)))
+    return DensityPlot(f"M0,100 {curve} 100,100z", across(draws[:MOST_TICKS]), *across((low, high)))
 
 
 def _squeezed(value: float, limit: float) -> float:

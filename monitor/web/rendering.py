@@ -15,7 +15,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from markupsafe import Markup
 
 from monitor.web import wording
-from monitor.web.scene import Scene
+from monitor.web.framing import Framing
 
 # Whether the pages of this request are behind a token, so that one can sign out.
 HAS_TOKEN = ContextVar("has_token", default=False)
@@ -65,6 +65,6 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.globals.update(style=Markup(_STYLE), script=Markup(_SCRIPT), kinds=wording.KINDS)
-    templates.globals.update(scene_of=Scene.of, has_token=HAS_TOKEN.get)
+    templates.globals.update(framing_of=Framing.of, has_token=HAS_TOKEN.get)
     templates.filters.update({each.__name__: each for each in wording.FILTERS})
     return templates

@@ -15,7 +15,7 @@ class Kind(NamedTuple):
     meaning: str
 
 
-class State(NamedTuple):
+class Badge(NamedTuple):
     label: str
     tone: str  # A class in the style sheet.
 
@@ -42,14 +42,14 @@ CHARTS = {
 }
 # The most urgent first, which is how streams are listed.
 STREAM_STATES = {
-    "alarm": State("Alarm", "bad"),
-    "held up": State("Held up", "bad"),
-    "not judging": State("Not judging", "bad"),
-    "stopped": State("Stopped", "warn"),
-    "acknowledged": State("Alarm, acknowledged", "warn"),
-    "unknown": State("Unknown", "plain"),
-    "learning": State("Learning", "info"),
-    "in control": State("In control", "good"),
+    "alarm": Badge("Alarm", "bad"),
+    "held up": Badge("Held up", "bad"),
+    "not judging": Badge("Not judging", "bad"),
+    "stopped": Badge("Stopped", "warn"),
+    "acknowledged": Badge("Alarm, acknowledged", "warn"),
+    "unknown": Badge("Unknown", "plain"),
+    "learning": Badge("Learning", "info"),
+    "in control": Badge("In control", "good"),
 }
 _THIRDS = (
     ("Upper left", "Top", "Upper right"),
@@ -59,7 +59,7 @@ _THIRDS = (
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
-def stream_state(summary: Summary) -> State:
+def stream_state(summary: Summary) -> Badge:
     """A stream that nobody scores is never shown as in control."""
     if any(not alert.acknowledged_at for alert in summary.open_alerts):
         return STREAM_STATES["alarm"]
@@ -72,10 +72,10 @@ def stream_state(summary: Summary) -> State:
     return STREAM_STATES["acknowledged" if summary.open_alerts else summary.condition]
 
 
-def alert_state(alert: Record) -> State:
+def alert_state(alert: Record) -> Badge:
     if alert.cleared_at:
-        return State("Cleared", "plain")
-    return State("Acknowledged", "warn") if alert.acknowledged_at else State("Open", "bad")
+        return Badge("Cleared", "plain")
+    return Badge("Acknowledged", "warn") if alert.acknowledged_at else Badge("Open", "bad")
 
 
 def chart_kind(label: str) -> Kind:

@@ -11,7 +11,7 @@ from srpm.noise.pair import PairNoise, PairPrior, learn_noise
 from srpm.noise.robust import deviations, sample_of
 from srpm.scenes.normalisation import WIDE
 from srpm.scenes.outline import Outline, amplitudes_of, learn_outline, with_appearance
-from srpm.scenes.scaling import Pair, Scaling, learn_scaling
+from srpm.scenes.scaling import NoiseScaling, Pair, learn_scaling
 
 LEAST_AMPLITUDE = 0.12  # That white noise has in one band.
 # As shares of the scene's level: harmless differences in any band, in all together, and the patchy
@@ -21,9 +21,9 @@ WHITE = 0.15  # At most this share of white noise is left by a Gaussian of three
 
 
 @dataclass(frozen=True)
-class Conditions:
+class SceneConditions:
     map: Float64
-    scaling: Scaling
+    scaling: NoiseScaling
     noise: PairNoise
     outline: Outline
     throughout: bool  # Whether no ground looks as expected.
@@ -42,7 +42,7 @@ def learn_conditions(
     prior: PairPrior,
     usual: Float32,
     shading: float | None,
-) -> Conditions:
+) -> SceneConditions:
     """With `shading` None, nothing is taken to be harmless beyond the noise."""
     calm, chosen = pair, np.isfinite(pair.expected[0] + pair.observed[0])
     if unchanged is None:  # Only the fine detail is noise.
@@ -62,7 +62,7 @@ def learn_conditions(
         amplitudes = amplitudes_of(noise.whitened(scaling.residuals(pair)))
     outline = learn_outline(amplitudes, max(typical, LEAST_AMPLITUDE))
     outline = with_appearance(outline, amplitudes, pair)
-    return Conditions(mapping, scaling, noise, outline, unchanged is None)
+    return SceneConditions(mapping, scaling, noise, outline, unchanged is None)
 
 
 def _harmless(expected: Float32, residuals: Float32, chosen: Bools, shading: float) -> Float64:

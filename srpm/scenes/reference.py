@@ -23,12 +23,12 @@ from srpm.preprocess.planes import channels_last
 from srpm.result import ChangeMap, Result
 from srpm.scenes.acquisition import Acquisition, Reader, binned, day_of, reader_of
 from srpm.scenes.backscatter import DECIBELS, Backscatter
-from srpm.scenes.conditions import SHADING, Conditions, learn_conditions
+from srpm.scenes.conditions import SHADING, SceneConditions, learn_conditions
 from srpm.scenes.cover import places_of
 from srpm.scenes.direction import Greenness, greenness_of
+from srpm.scenes.findings import Findings
 from srpm.scenes.ground import Ground
 from srpm.scenes.history import History
-from srpm.scenes.look import Look
 from srpm.scenes.normalisation import normalise
 from srpm.scenes.registration import shift_of
 from srpm.scenes.regression import predicted
@@ -127,7 +127,7 @@ class SceneReference:
             result, throughout=conditions.throughout, least_step=unit * conditions.least_step
         )
 
-    def conditions(self, scene: Acquisition) -> tuple[Acquisition, Conditions, str | None]:
+    def conditions(self, scene: Acquisition) -> tuple[Acquisition, SceneConditions, str | None]:
         """The scene in register, what holds for all of it, and why it cannot be judged."""
         size = self.ground.size
         ignored = None if self.ignored is None else mosaic(self.ignored.__getitem__, size, 1)
@@ -145,7 +145,7 @@ class SceneReference:
             found.problem,
         )
 
-    def pair(self, scene: Acquisition, window: Window, conditions: Conditions) -> Pair:
+    def pair(self, scene: Acquisition, window: Window, conditions: SceneConditions) -> Pair:
         """The expected ground in any window, and the scene there without what is accepted."""
         ground, planes = self.ground.read(window), scene.planes(window).copy()
         pair = pair_of(planes, ground, places_of(window), conditions.map, self.cover)
@@ -190,11 +190,11 @@ class SceneReference:
         grid, windows = self.geometry.grid, self.windows
         probability = np.empty(grid, np.float16)
         scores, done = np.empty(layer_grids(grid, 1)[0], np.float32), []
-        for window, (tile, cells, look) in zip(windows, compared, strict=True):
+        for window, (tile, cells, findings) in zip(windows, compared, strict=True):
             probability[:, *window], scores[:, *cells_of(window)] = tile.sites, cells
-            done.append((tile.movers, tile.valid, tile.rim, tile.inexact_draws, look))
+            done.append((tile.movers, tile.valid, tile.rim, tile.inexact_draws, findings))
             progress(len(done) / len(windows))
-        movers, valid, rims, inexact, looks = zip(*done, strict=True)
+        movers, valid, rims, inexact, found = zip(*done, strict=True)
         rounds, evidence = max(map(len, movers)), _of_scores(scores)
         watched = probability.size - (0 if self.ignored is None else np.count_nonzero(self.ignored))
         return Result(
@@ -206,7 +206,7 @@ class SceneReference:
             sum(valid) / max(watched, 1),
             rim=sum(rims) / max(sum(valid), 1),
             inexact_draws=sum(inexact),
-            look=Look.joined(looks),
+            findings=Findings.joined(found),
         )
 
 

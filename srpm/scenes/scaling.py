@@ -31,7 +31,7 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scaling:
+class NoiseScaling:
     usual: Float32  # Of each cluster, in this season of the baseline.
     by_cluster: Float32  # What this scene shows beyond that.
     jitter: Float32  # For each band: the misregistration in sites, over the noise.
@@ -43,7 +43,7 @@ class Scaling:
         return np.asarray((pair.observed - pair.expected) / np.sqrt(squares))
 
 
-def learn_scaling(pair: Pair, chosen: Bools, floor: Array, usual: Float32) -> Scaling:
+def learn_scaling(pair: Pair, chosen: Bools, floor: Array, usual: Float32) -> NoiseScaling:
     residuals = (pair.observed - pair.expected) / pair.inflated(usual)
     units = np.maximum(deviations(sample_of(residuals, chosen)), floor).astype(np.float32)
     residuals /= units.reshape(-1, 1, 1, 1)
@@ -60,7 +60,7 @@ def learn_scaling(pair: Pair, chosen: Bools, floor: Array, usual: Float32) -> Sc
     if len(squares) and (edges := contrast > quantile(contrast, SHARPEST)).any():
         flat = median(squares[contrast <= median(contrast)]) + 0.1
         jitter = (max(median(squares[edges]) / flat - 1, 0) / median(contrast[edges])) ** 0.5
-    return Scaling(usual, by_cluster, np.float32(min(jitter, MOST_JITTER)) / units)
+    return NoiseScaling(usual, by_cluster, np.float32(min(jitter, MOST_JITTER)) / units)
 
 
 def _contrast(planes: Float32, weights: Array) -> Float32:

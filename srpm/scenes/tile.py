@@ -16,10 +16,10 @@ from srpm.kernels.residuals import CELL
 from srpm.preprocess.preprocessor import Frame
 from srpm.runlength import Runs
 from srpm.sampler import Areas
-from srpm.scenes.conditions import Conditions
+from srpm.scenes.conditions import SceneConditions
 from srpm.scenes.cover import labels_of, places_of
 from srpm.scenes.direction import Greenness, signed_magnitudes
-from srpm.scenes.look import Look
+from srpm.scenes.findings import Findings
 from srpm.scenes.normalisation import is_veil
 from srpm.scenes.outline import FINE, amplitudes_of
 from srpm.scenes.regression import predicted
@@ -44,7 +44,7 @@ def pair_of(
 class TileResult(NamedTuple):
     comparison: Comparison  # Its `sites` are probabilities.
     scores: Float32  # Of its cells.
-    look: Look
+    findings: Findings
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class TileJob:
     ground: Array
     cover: Clusters
     variants: tuple[Variant, ...]
-    conditions: Conditions
+    conditions: SceneConditions
     criteria: Criteria  # With its limit.
     binning: int
     screens_veils: bool
@@ -96,13 +96,13 @@ class TileJob:
             sites, scores = 0 * sites, np.minimum(scores, np.float32(limit * (1 - 1e-6)))
             found = replace(found, movers=0 * found.movers)
         own = magnitudes[0][core]
-        look = Look(
+        findings = Findings(
             Runs.of(sites[0] >= 0, *corner),
             _described(sites[0] > 0.5, own, scores[0], corner),
             _described(veiled[0][core], own, scores[0], corner),
         )
         rest = replace(found, sites=sites.astype(np.float16), places=None)
-        return TileResult(replace(rest, evidence=Evidence([], model.scale)), scores, look)
+        return TileResult(replace(rest, evidence=Evidence([], model.scale)), scores, findings)
 
 
 def cells_of(window: Window) -> list[slice]:
@@ -117,7 +117,7 @@ def _open(odds: Float32, evidence: Evidence, limit: float, valid: Bools) -> Open
 
 
 def _described(marked: Bools, magnitudes: Float32, scores: Float32, corner: list[int]) -> Runs:
-    """Runs of one sign each, with the values of `Look.changed`."""
+    """Runs of one sign each, with the values of `Findings.changed`."""
     if not marked.any():
         return Runs.none(2)
     runs = Runs.joined(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.store_options import ConfigFile, Note, State, StreamName, actor, open_store
+from monitor.cli.store_options import ConfigFile, Note, StateFolder, StreamName, actor, open_store
 
 
 def register(app: typer.Typer) -> None:
@@ -18,7 +18,7 @@ def ack(
     ] = None,
     note: Note = "",
     stream: StreamName = None,
-    state: State = None,
+    state: StateFolder = None,
     config: ConfigFile = None,
 ) -> None:
     """Say that an alert has been seen. It stays open until its cause is gone."""

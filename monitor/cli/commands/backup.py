@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.store_options import ConfigFile, State, locate, open_store
+from monitor.cli.store_options import ConfigFile, StateFolder, locate, open_store
 
 
 def register(app: typer.Typer) -> None:
@@ -17,7 +17,7 @@ def backup(
     restore: Annotated[
         bool, typer.Option("--restore", help="Load FILE into a new state folder or database.")
     ] = False,
-    state: State = None,
+    state: StateFolder = None,
     config: ConfigFile = None,
 ) -> None:
     """Copy results, baselines and evidence to one file, also while the daemon runs."""

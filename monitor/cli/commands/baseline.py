@@ -12,7 +12,7 @@ from monitor.cli.store_options import (
     First,
     Last,
     Note,
-    State,
+    StateFolder,
     StreamName,
     actor,
     open_store,
@@ -44,7 +44,7 @@ def register(app: typer.Typer) -> None:
 
 def list_versions(
     stream: StreamName = None,
-    state: State = None,
+    state: StateFolder = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -69,7 +69,7 @@ def list_versions(
 
 def history(
     stream: StreamName = None,
-    state: State = None,
+    state: StateFolder = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -87,7 +87,7 @@ def report(
     version: Version = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it, as PNG.")] = None,
     stream: StreamName = None,
-    state: State = None,
+    state: StateFolder = None,
     config: ConfigFile = None,
 ) -> None:
     """Show Phase I, the frames left out, the limits and the smallest change that is detected."""
@@ -110,7 +110,7 @@ def learn(
     name: Name = None,
     now: Activate = False,
     stream: StreamName = None,
-    state: State = None,
+    state: StateFolder = None,
     config: ConfigFile = None,
 ) -> None:
     """Learn a new version from a folder, or from a range of past frames."""
@@ -143,7 +143,7 @@ def activate(
         bool, typer.Option("--force", help="Even if it passes known defects.")
     ] = False,
     stream: StreamName = None,
-    state: State = None,
+    state: StateFolder = None,
     config: ConfigFile = None,
 ) -> None:
     """Score further frames by another version, as at a product changeover."""
@@ -151,7 +151,9 @@ def activate(
         typer.echo(f"Version {_activate(store, found, which, force)} is active.")
 
 
-def rollback(stream: StreamName = None, state: State = None, config: ConfigFile = None) -> None:
+def rollback(
+    stream: StreamName = None, state: StateFolder = None, config: ConfigFile = None
+) -> None:
     """Undo an acceptance, or return to the version that was active before."""
     from monitor.store import actions
 
@@ -165,7 +167,7 @@ def accept(
     ] = None,
     note: Note = "",
     stream: StreamName = None,
-    state: State = None,
+    state: StateFolder = None,
     config: ConfigFile = None,
 ) -> None:
     """Add what an alert showed to what is normal."""
@@ -193,7 +195,7 @@ def export(
     file: Annotated[Path, typer.Argument(help="The file to write.")],
     version: Version = None,
     stream: StreamName = None,
-    state: State = None,
+    state: StateFolder = None,
     config: ConfigFile = None,
 ) -> None:
     """Write a version to a file."""
@@ -213,7 +215,7 @@ def import_version(
     name: Name = None,
     now: Activate = False,
     stream: StreamName = None,
-    state: State = None,
+    state: StateFolder = None,
     config: ConfigFile = None,
 ) -> None:
     """Add a version from a file."""

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.store_options import State
+from monitor.cli.store_options import StateFolder
 from monitor.errors import UserError
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ def register(app: typer.Typer) -> None:
 
 def check(
     source: Annotated[str, typer.Argument(metavar="CONFIG", help="A YAML file, or one source.")],
-    state: State = None,
+    state: StateFolder = None,
     show: Annotated[bool, typer.Option("--show", help="Print every setting's value.")] = False,
 ) -> None:
     """Validate a configuration, its folders and its database. Changes nothing."""

@@ -46,9 +46,9 @@ def compare(
     reading: "ReadSettings",
 ) -> None:
     """Score images against a reference."""
-    from monitor.comparing.job import Job, Outputs, run_job
+    from monitor.comparing.job import CompareJob, Outputs, run_job
     from monitor.config.models import usable_cores
 
-    job = Job(reference, images, reading, analysis, threads or usable_cores())
+    job = CompareJob(reference, images, reading, analysis, threads or usable_cores())
     if not run_job(job, Outputs(as_json, maps, plot)):
         raise typer.Exit(1)

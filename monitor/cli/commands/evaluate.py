@@ -49,9 +49,9 @@ def evaluate(
     reading: "ReadSettings",
 ) -> None:
     """Score known good and bad parts, and say which limit to choose."""
-    from monitor.comparing.job import Job, run_evaluation
+    from monitor.comparing.job import CompareJob, run_evaluation
     from monitor.config.models import usable_cores
 
-    job = Job(reference, [], reading, analysis, threads or usable_cores(), stream, version)
+    job = CompareJob(reference, [], reading, analysis, threads or usable_cores(), stream, version)
     if not run_evaluation(job, good, bad, as_json, plot):
         raise typer.Exit(1)

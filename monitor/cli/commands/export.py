@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from monitor.cli.store_options import ConfigFile, State, open_store
+from monitor.cli.store_options import ConfigFile, StateFolder, open_store
 from monitor.errors import UserError
 
 
@@ -16,7 +16,7 @@ def register(app: typer.Typer) -> None:
 
 def export(
     what: Annotated[Literal["frames", "alerts", "changes"], typer.Argument(help="What to export.")],
-    state: State = None,
+    state: StateFolder = None,
     config: ConfigFile = None,
     file_format: Annotated[Literal["jsonl", "csv"], typer.Option("--format")] = "jsonl",
     after: Annotated[

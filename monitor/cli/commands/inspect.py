@@ -15,7 +15,7 @@ from monitor.errors import UserError
 
 if TYPE_CHECKING:
     from monitor.images import ReadSettings
-    from monitor.images.summary import Summary
+    from monitor.images.summary import ImageStatistics
 
 _HEADINGS = ("file", "size", "channels", "type", "min", "max", "mean", "valid", "acquired (UTC)")
 
@@ -55,7 +55,7 @@ def inspect_files(
 
 def _summaries(
     files: list[Path], reading: "ReadSettings"
-) -> Iterator[tuple[Path, "Summary | UserError"]]:
+) -> Iterator[tuple[Path, "ImageStatistics | UserError"]]:
     import os.path
 
     from monitor.images import list_frames, open_scene
@@ -77,7 +77,7 @@ def _summaries(
                 yield path, error
 
 
-def _row(path: Path, summary: "Summary") -> tuple[str, ...]:
+def _row(path: Path, summary: "ImageStatistics") -> tuple[str, ...]:
     lengths = summary.depth, summary.height, summary.width
     return (
         printable(str(path)),

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from monitor.cli.store_options import ConfigFile, First, Last, State, StreamName, open_store
+from monitor.cli.store_options import ConfigFile, First, Last, StateFolder, StreamName, open_store
 from monitor.errors import UserError
 
 
@@ -31,7 +31,7 @@ def replay(
         str | None, typer.Option("--baseline", metavar="VERSION", help="Another version or name.")
     ] = None,
     stream_name: StreamName = None,
-    state: State = None,
+    state: StateFolder = None,
     config: ConfigFile = None,
 ) -> None:
     """Recompute an alert from its evidence, or score past frames with other settings.

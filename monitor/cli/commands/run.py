@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitor.cli.read_options import with_read_options
-from monitor.cli.store_options import State
+from monitor.cli.store_options import StateFolder
 
 if TYPE_CHECKING:
     from monitor.daemon.daemon import Daemon
@@ -35,7 +35,7 @@ def run(
         ),
     ],
     *,
-    state: State = None,
+    state: StateFolder = None,
     baseline_frames: Annotated[
         int | None, _option("N", "The first N files are in control. Default: 200; satellite 30.")
     ] = None,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.store_options import AsJson, ConfigFile, State, open_store
+from monitor.cli.store_options import AsJson, ConfigFile, StateFolder, open_store
 
 
 def register(app: typer.Typer) -> None:
@@ -12,7 +12,7 @@ def register(app: typer.Typer) -> None:
 
 
 def status(
-    state: State = None,
+    state: StateFolder = None,
     config: ConfigFile = None,
     stream: Annotated[str | None, typer.Option(metavar="NAME", help="Only this stream.")] = None,
     as_json: AsJson = False,

@@ -18,7 +18,7 @@ from monitor.charts.tracking import DAY, MOST_ALERTS
 from monitor.charts.tracks import Tracks
 from monitor.observation import Observation, Overpass, PhaseOne, Reading
 from srpm.runlength import Runs
-from srpm.scenes.look import Look
+from srpm.scenes.findings import Findings
 
 FIELD, NEIGHBOUR, BESIDE = np.s_[10:20, 10:20], np.s_[26:36, 10:20], np.s_[10:20, 20:30]
 WHOLE, UNKNOWN = np.s_[0:100, 0:100], Observation(None)
@@ -33,7 +33,7 @@ def look(*changed, hidden=(), veiled=(), score=4.0, step=-1.0, **more):
         return runs.carrying(np.full(len(runs), step), np.full(len(runs), score))
 
     seen = sites(WHOLE).without(sites(*hidden, *veiled))
-    marks = Look(seen, described(sites(*changed).within(seen)), described(sites(*veiled)))
+    marks = Findings(seen, described(sites(*changed).within(seen)), described(sites(*veiled)))
     psi = marks.changed.size / seen.size
     return Observation(Reading(psi, score), overpass=Overpass(marks, (100, 100), **more))
 
@@ -180,7 +180,7 @@ def test_open_ground_was_seen_changed_twice_and_belongs_to_one_open_alert(scenes
     looks = [look(*changed, hidden=hidden) for changed, hidden in scenes]
     _, state = fold(*looks)
     tracks = Tracks.from_bytes(state.memories[0])
-    times = sum(each.overpass.look.changed.mask(WHOLE).astype(int) for each in looks)
+    times = sum(each.overpass.findings.changed.mask(WHOLE).astype(int) for each in looks)
     assert (times[tracks.opened.mask(WHOLE)] >= 2).all()
     assert tracks.opened.size == tracks.opened.mask(WHOLE).sum()
     owners = tracks.patches["alert"][tracks.opened.values[:, 0].astype(int)]

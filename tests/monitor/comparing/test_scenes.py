@@ -5,7 +5,7 @@ import pytest
 import rasterio
 
 from benchmarks.simulated_pairs import scene
-from monitor.comparing.job import Job, Outputs, run_job
+from monitor.comparing.job import CompareJob, Outputs, run_job
 from monitor.errors import UserError
 from monitor.images import Grid, ReadSettings, read_image, write_image
 from monitor.pipeline import analyse, learn
@@ -35,7 +35,7 @@ def test_compare_writes_what_a_gis_opens_with_the_daemons_numbers(
     monkeypatch.setattr(tiling, "TILE", tile)
     monkeypatch.setattr(tiling, "SAMPLE", 250)
     before, after = pair
-    job = Job(before, [after], ReadSettings(), SATELLITE, 2)
+    job = CompareJob(before, [after], ReadSettings(), SATELLITE, 2)
     assert run_job(job, Outputs(True, tmp_path / "maps", None))
     result = json.loads(capsys.readouterr().out)
     assert result["different"]
@@ -57,7 +57,7 @@ def test_compare_writes_what_a_gis_opens_with_the_daemons_numbers(
 def test_a_cut_scene_is_reported_and_the_rest_are_done(pair, tmp_path, capsys):
     before, after = pair
     (cut := tmp_path / "cut.tif").write_bytes(after.read_bytes()[:50_000])
-    job = Job(before, [cut, after], ReadSettings(), SATELLITE, 1)
+    job = CompareJob(before, [cut, after], ReadSettings(), SATELLITE, 1)
     assert not run_job(job, Outputs(False, None, None))
     output = capsys.readouterr()
     assert "cut.tif" in output.err
@@ -67,6 +67,6 @@ def test_a_cut_scene_is_reported_and_the_rest_are_done(pair, tmp_path, capsys):
 def test_a_clouded_reference_is_blamed_and_not_the_scene(pair, tmp_path):
     before = read_image(pair[0])
     write_image(tmp_path / "cloud.tif", before.values * np.float32(np.nan), before.grid)
-    job = Job(tmp_path / "cloud.tif", [pair[1]], ReadSettings(), SATELLITE, 1)
+    job = CompareJob(tmp_path / "cloud.tif", [pair[1]], ReadSettings(), SATELLITE, 1)
     with pytest.raises(UserError, match=r"cloud.tif: .*only 0% of it is valid"):
         run_job(job, Outputs(False, None, None))

@@ -12,8 +12,8 @@ from monitor.store.actions import acknowledge
 from monitor.store.alerts import KINDS, add_alert
 from monitor.store.retention import drop_old_evidence, drop_old_frames
 from monitor.web import pacing, wording
+from monitor.web.framing import Framing, Rect
 from monitor.web.plots import posterior
-from monitor.web.scene import Box, Scene
 
 
 def crawl(client):
@@ -105,7 +105,7 @@ def test_the_posterior_plot_holds_its_draws_and_its_interval(counts):
 @settings(derandomize=True, deadline=None)
 @given(st.integers(0, 540), st.integers(0, 380), st.integers(1, 100), st.integers(1, 100))
 def test_a_close_up_holds_the_change_and_stays_in_the_frame(x, y, width, height):
-    view = Scene(Box(0, 0, 640, 480), Box(x, y, width, height), []).close_up
+    view = Framing(Rect(0, 0, 640, 480), Rect(x, y, width, height), []).close_up
     assert 0 <= view.x <= x and x + width <= view.x + view.width + 1e-6 <= 640.001
     assert 0 <= view.y <= y and y + height <= view.y + view.height + 1e-6 <= 480.001
 

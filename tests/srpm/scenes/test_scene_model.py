@@ -82,7 +82,7 @@ def test_a_cut_is_outlined_with_its_direction_and_size(forest):
     values[CUT], truth[CUT] = values[CUT] + FELLING, True
     result = forest.reference.compare(values, acquired=day(910))
     assert kappa(confusion(result.change_map > 0.5, truth)) > 0.95
-    assert np.median(result.look.changed.values[:, 0]) == pytest.approx(FELLING[3], rel=0.25)
+    assert np.median(result.findings.changed.values[:, 0]) == pytest.approx(FELLING[3], rel=0.25)
 
 
 def test_haze_and_snow_that_the_mask_missed_are_not_judged(forest):

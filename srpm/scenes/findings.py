@@ -1,4 +1,4 @@
-"""What one scene showed of the ground."""
+"""What one acquisition showed of the ground."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,11 +9,11 @@ from srpm.runlength import Runs
 MAGNITUDE, SCORE = 0, 1
 
 
-class Look(NamedTuple):
+class Findings(NamedTuple):
     seen: Runs  # The sites that were judged.
     changed: Runs
     veiled: Runs  # Whitened, as by haze or snow, and so not judged.
 
     @classmethod
-    def joined(cls, tiles: Sequence["Look"]) -> "Look":
+    def joined(cls, tiles: Sequence["Findings"]) -> "Findings":
         return cls(*map(Runs.joined, zip(*tiles, strict=True)))

@@ -15,7 +15,7 @@ LEAST_ZOOM = 1.3
 MOST_REGIONS = 8
 
 
-class Box(NamedTuple):
+class Rect(NamedTuple):
     x: float
     y: float
     width: float
@@ -24,21 +24,21 @@ class Box(NamedTuple):
     def __str__(self) -> str:
         return " ".join(f"{side:.1f}" for side in self)
 
-    def padded(self, margin: float) -> "Box":
-        return Box(self.x - margin, self.y - margin, *(side + 2 * margin for side in self[2:]))
+    def padded(self, margin: float) -> "Rect":
+        return Rect(self.x - margin, self.y - margin, *(side + 2 * margin for side in self[2:]))
 
 
 @dataclass(frozen=True)
-class Scene:
-    whole: Box
-    place: Box | None  # Around the change.
-    regions: list[Box]  # The largest areas that changed in the frame.
+class Framing:
+    whole: Rect
+    place: Rect | None  # Around the change.
+    regions: list[Rect]  # The largest areas that changed in the frame.
     outline: str | None = None  # Of an alert on the ground, as an SVG path.
 
     @classmethod
     def of_alert(cls, place: dict[str, float] | None, result: dict[str, Any]) -> Self:
         if "outline" in result:  # Its pictures are a close-up already.
-            return cls(Box(0, 0, result["width"], result["height"]), None, [], result["outline"])
+            return cls(Rect(0, 0, result["width"], result["height"]), None, [], result["outline"])
         return cls.of(place, result["width"], result["height"], result["changed_regions"])
 
     @classmethod
@@ -46,14 +46,14 @@ class Scene:
         cls, place: dict[str, float] | None, width: int, height: int, changed: list[Any] | None
     ) -> Self:
         """From an alert's `place`, and a frame's size and `changed_regions`."""
-        regions = [Box(*each["box"]) for each in (changed or [])[:MOST_REGIONS]]
+        regions = [Rect(*each["box"]) for each in (changed or [])[:MOST_REGIONS]]
         if not place:
-            return cls(Box(0, 0, width, height), None, regions)
+            return cls(Rect(0, 0, width, height), None, regions)
         left, top, right, bottom = np.multiply(Place(**place), [width, height] * 2).tolist()
-        return cls(Box(0, 0, width, height), Box(left, top, right - left, bottom - top), regions)
+        return cls(Rect(0, 0, width, height), Rect(left, top, right - left, bottom - top), regions)
 
     @property
-    def close_up(self) -> Box | None:
+    def close_up(self) -> Rect | None:
         """Around the change, with the frame's shape and inside its edges."""
         change = self.place or next(iter(self.regions), None)
         if change is None:
@@ -65,4 +65,4 @@ class Scene:
         width, height = (side * max(share, 1 / MOST_ZOOM) for side in (full_width, full_height))
         x = min(max(change.x + (change.width - width) / 2, 0), full_width - width)
         y = min(max(change.y + (change.height - height) / 2, 0), full_height - height)
-        return Box(x, y, width, height)
+        return Rect(x, y, width, height)
