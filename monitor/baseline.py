@@ -32,8 +32,9 @@ class Baseline:
 
     def cluster_rows(self) -> Iterator[ClusterRow]:
         reference = self.reference
-        is_published = isinstance(reference, PublishedReference)
-        return reference.rows() if is_published else reference.clusters.rows()  # type: ignore[union-attr]
+        if isinstance(reference, PublishedReference):
+            return reference.rows()
+        return reference.clusters.rows()
 
     @property
     def tiles(self) -> Mapping[str, bytes]:

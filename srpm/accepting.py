@@ -68,10 +68,8 @@ def _box_of(area: Bools) -> tuple[slice, slice, slice]:
 def _with_clusters(model: Model, frame: Frame, area: Bools) -> Model:
     """The sites in the area form new clusters in each learned layer."""
     assert model.learned
-    first, step = (
-        len(model.clusters) - len(model.usual),
-        area.shape[2] / model.learned.typical.shape[2],
-    )
+    first = len(model.clusters) - len(model.usual)
+    step = area.shape[2] / model.learned.typical.shape[2]
     points: list[list[Float32]] = [[] for _ in model.usual]
     for shift in product(np.rint(np.multiply(SHIFTS, step)).astype(int), repeat=2):
         shifted = replace(frame, planes=_shifted(frame.planes, *shift))

@@ -44,17 +44,16 @@ class Runs:
     @classmethod
     def joined(cls, parts: Sequence["Runs"]) -> "Runs":
         """Of one or more sets that do not overlap."""
-        start, stop, values = map(
-            np.concatenate, zip(*((p.start, p.stop, p.values) for p in parts), strict=True)
-        )
+        start = np.concatenate([each.start for each in parts])
+        stop = np.concatenate([each.stop for each in parts])
+        values = np.concatenate([each.values for each in parts])
         return cls(start, stop, values).take(np.argsort(start, kind="stable"))
 
     @classmethod
     def union(cls, parts: Sequence["Runs"]) -> "Runs":
-        start, stop = (
-            np.sort(np.concatenate([getattr(each, end) for each in (cls.none(), *parts)]))
-            for end in ("start", "stop")
-        )
+        parts = [cls.none(), *parts]
+        start = np.sort(np.concatenate([each.start for each in parts]))
+        stop = np.sort(np.concatenate([each.stop for each in parts]))
         apart = start[1:] > stop[:-1]
         return cls.bare(
             np.append(start[:1], start[1:][apart]), np.append(stop[:-1][apart], stop[-1:])

@@ -18,10 +18,8 @@ MOST_SHOWN = 1.25
 OWN_LIGHT = 0.1  # A lamp or a glossy label follows the scene's light only to within this share.
 # A mean of n frames adds 1 / n of the noise's variance, and the same error to every frame.
 MEAN_ERROR = 3.0
-CHANCE_VARIANCE = (
-    2.0  # Up to this many times the place's own variance is chance, and beyond it counts so.
-)
-SPREAD = 4.0
+# Up to so many times the place's own variance is chance. What lies beyond has this weight.
+CHANCE_VARIANCE, EXCESS_WEIGHT = 2.0, 4.0
 EDGE_JITTER, DETAIL = 0.2, 3.0  # In sites.
 
 
@@ -89,7 +87,7 @@ def learn_variant(
     rests = [np.where(valid, each - mean, 0) for each, valid in zip(departures, seen, strict=True)]
     squares = sum(np.square(rotated(each, noise.rotation) * gain) for each in rests)
     variances = np.stack([blur(each, 1.0) for each in squares / np.maximum(count - 1, 1)])
-    excess = SPREAD * np.maximum(variances - CHANCE_VARIANCE, 0)
+    excess = EXCESS_WEIGHT * np.maximum(variances - CHANCE_VARIANCE, 0)
     # Wiener's weight on the fine detail, or the noise in a faint look would outweigh the look.
     smooth = np.stack([blur(each, DETAIL) for each in mean])
     detail = np.square(rotated(mean - smooth, noise.rotation) * gain) * count

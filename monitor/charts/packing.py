@@ -80,15 +80,16 @@ def observation_from_bytes(data: bytes) -> Observation:
             fields["least_sites"],
             dict(zip(fields["regions"], runs[3:], strict=True)),
         )
+    places = None
+    if header["places"]:
+        places = np.frombuffer(blobs[0], "<f4").reshape(header["places"]).copy()
     return Observation(
         whole=header["whole"] and _reading(*header["whole"]),
         vitals=header["vitals"] and Vitals(*header["vitals"]),
         fault=header["fault"],
         p_different=header["p_different"],
         regions={name: _reading(*fields) for name, fields in header["regions"].items()},
-        places=np.frombuffer(blobs[0], "<f4").reshape(header["places"]).copy()
-        if header["places"]
-        else None,
+        places=places,
         light=header["light"],
         overpass=overpass,
         spots=tuple(

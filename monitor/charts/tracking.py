@@ -147,10 +147,8 @@ def _confirm(tracks: Tracks, ready: Runs, fewest: float, overpass: Overpass) -> 
     patch_of[links[touching]] = told.values[neighbours, PATCH]
     # Ground that cloud has hidden since its neighbour changed is more of the same change.
     began = np.append(tracks.patches["first"], -1)[patch_of]
-    is_more = (
-        2 * np.bincount(labels, lengths * (ready.values[:, CALM] < began[labels]), len(sites))
-        > sites
-    )
+    hidden = np.bincount(labels, lengths * (ready.values[:, CALM] < began[labels]), len(sites))
+    is_more = 2 * hidden > sites
     is_new = is_large & ~is_more
     patch_of[is_new] = len(tracks.patches) + np.arange(is_new.sum())
     if (new := is_new[labels]).any():

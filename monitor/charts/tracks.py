@@ -66,10 +66,8 @@ class Tracks:
         gained = self.patches["magnitude"] > 0
         totals = {"loss": float(areas[~gained].sum()), "gain": float(areas[gained].sum())}
         for earlier in self.retired:
-            totals = {
-                name: area + confirmed_hectares((earlier,)).get(name, 0)
-                for name, area in totals.items()
-            }
+            for name, area in confirmed_hectares((earlier,)).items():
+                totals[name] += area
         return totals
 
     def to_bytes(self) -> bytes:

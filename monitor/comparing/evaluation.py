@@ -31,6 +31,11 @@ class Choice(NamedTuple):
     wrongly_failed: int
 
 
+def _sorted_scores(parts: Sequence[Judged]) -> list[float]:
+    judged = (each for each in parts if each.verdict != "unknown")
+    return sorted(each.score for each in judged if each.score is not None)
+
+
 @dataclass(frozen=True)
 class Evaluation:
     good: Sequence[Judged]
@@ -40,13 +45,7 @@ class Evaluation:
 
     @property
     def scores(self) -> tuple[list[float], list[float]]:
-        good, bad = (
-            sorted(
-                each.score for each in group if each.score is not None and each.verdict != "unknown"
-            )
-            for group in (self.good, self.bad)
-        )
-        return good, bad
+        return _sorted_scores(self.good), _sorted_scores(self.bad)
 
     def at(self, limit: float, rate: int | None = None) -> Choice:
         good, bad = self.scores
@@ -54,6 +53,7 @@ class Evaluation:
 
     @property
     def auroc(self) -> float | None:
+        """Mann and Whitney's estimate: P(bad > good) + P(bad = good) / 2."""
         good, bad = self.scores
         if not (good and bad):
             return None

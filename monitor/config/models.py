@@ -19,7 +19,7 @@ from monitor.settings import GROUND_PRESETS, STREAMS_OWN, AnalysisSettings, Regi
 
 MOST_STREAMS = 1000
 MOST_BASELINE_FRAMES = 30_000
-CAMERA_FRAMES = 200
+CAMERA_FRAMES, SCENE_FRAMES = 200, 30  # In a baseline, by default.
 SHORTEST_TOKEN = 16
 MOST_MEGABYTES = 10**9
 _OF_STAC = ("collections", "history_start", "stac_hosts")
@@ -105,7 +105,7 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
         return day
 
     @model_validator(mode="after")
-    def _one_source_of_baseline(self) -> Self:
+    def _suits_the_source(self) -> Self:
         if self.baseline and self.baseline_frames:
             raise ValueError("give baseline or baseline_frames, not both")
         if self.frames_per_second and not (self.video or self.camera):
@@ -131,10 +131,9 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
         for name in ("area", "collections", "history_start"):
             if not getattr(self, name):
                 raise ValueError(f"stac needs {name}")
-        if name := next(
-            (name for name in _OF_FILES if getattr(self, name) not in (None, ())), None
-        ):
-            raise ValueError(f"{name} does not go with stac, whose items describe their files")
+        for name in _OF_FILES:
+            if getattr(self, name) not in (None, ()):
+                raise ValueError(f"{name} does not go with stac, whose items describe their files")
         if any(isinstance(band, int) for band in self.bands or ()):
             raise ValueError("with stac, bands go by name, such as [red, nir]")
         return self
@@ -163,9 +162,8 @@ class StreamConfig(AnalysisSettings, ReadSettings, ChartSettings):
 
     @property
     def baseline_length(self) -> int:
-        return self.baseline_frames or {"camera": CAMERA_FRAMES, "published": 1}.get(
-            self.preset, 30
-        )
+        usual = {"camera": CAMERA_FRAMES, "published": 1}.get(self.preset, SCENE_FRAMES)
+        return self.baseline_frames or usual
 
     @property
     def frame_timeout(self) -> float:

@@ -40,20 +40,14 @@ def write(baseline: Baseline) -> bytes:
 
 def read(arrays: Mapping[str, Array]) -> Baseline:
     contents = json.loads(arrays["contents"].tobytes())
+    values, valid = arrays["picture"], arrays.get("picture_valid")
     grid, nodata, white = contents["picture"]
     if not isinstance(reference := from_tree(contents["reference"], arrays), AnyReference):
         raise TypeError("it holds no reference")
     return Baseline(
         AnalysisSettings.model_validate(contents["settings"]),
         reference,
-        Image(
-            arrays["picture"],
-            arrays.get("picture_valid"),
-            grid_from_json(grid),
-            None,
-            nodata,
-            white,
-        ),
+        Image(values, valid, grid_from_json(grid), nodata=nodata, stored_white=white),
         phase_one_from_bytes(arrays["phase_one"].tobytes()),
         dict(contents["left_out"]),
         grid_from_json(contents["grid"]),

@@ -1,8 +1,8 @@
 """Format 1, of release 0.1.0, converted from what it stores.
 
 One-image references and the published preset lose nothing. A reference of scenes is fitted to
-its stored seasons. A camera's model is learned
-from frames drawn from the stored one; see `monitor.formats.redrawing`.
+its stored seasons. A camera's model is learned from frames drawn from the stored one; see
+`monitor.formats.redrawing`.
 """
 
 import json

@@ -56,11 +56,8 @@ def _whitening(gaussians: Entries) -> tuple[Float32, Array, Array]:
     rows, columns = np.tril_indices(len(gaussians["mean"]))
     near = rows - columns <= gaussians.value("band")
     # They are stored as the upper halves of float32.
-    return (
-        (gaussians["whitening"].astype(np.uint32) << 16).view(np.float32),
-        rows[near],
-        columns[near],
-    )
+    entries = (gaussians["whitening"].astype(np.uint32) << 16).view(np.float32)
+    return entries, rows[near], columns[near]
 
 
 def heavy_tails(view: Entries) -> float:

@@ -14,7 +14,7 @@ from monitor.images.image import Grid
 from monitor.images.writing import georeferencing, replacing
 from srpm.arrays import Array, Bools
 
-_LAYOUT = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
+TILED = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
 
 
 class ProbabilityWriter:
@@ -46,10 +46,8 @@ def probability_writer(
     """
     if nodata is None or 0 <= nodata <= 1 or abs(nodata) > float(np.finfo(np.float32).max):
         nodata = np.nan
-    size, profile = (
-        (grid.height, grid.width),
-        {"dtype": "float32", "nodata": float(np.float32(nodata))},
-    )
+    size = (grid.height, grid.width)
+    profile = {"dtype": "float32", "nodata": float(np.float32(nodata))}
     with geotiff(path, size, grid, ["probability of change"], **profile) as dataset:
         yield ProbabilityWriter(dataset)
 
@@ -63,7 +61,7 @@ def geotiff(
 
     from monitor.images.formats.gdal import gdal_environment, gdal_name
 
-    profile |= georeferencing(grid) | _LAYOUT
+    profile |= georeferencing(grid) | TILED
     with replacing(path) as file:
         with (
             gdal_environment(),

@@ -39,10 +39,8 @@ def overview(pixels: Pixels, threads: int = 1, side: int = LARGE) -> Image:
     def strip(top: int) -> tuple[Array, Array]:
         values, valid = [], []
         for left in range(0, width, STRIP_ROWS):
-            rows, columns = (
-                slice(top, min(top + STRIP_ROWS, height)),
-                slice(left, min(left + STRIP_ROWS, width)),
-            )
+            rows = slice(top, min(top + STRIP_ROWS, height))
+            columns = slice(left, min(left + STRIP_ROWS, width))
             part, kept = read((rows, columns)), np.s_[-top % step :: step, -left % step :: step]
             values.append(part.values[kept].copy())
             valid.append(

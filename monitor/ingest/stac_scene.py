@@ -10,6 +10,7 @@ from monitor.errors import FrameRejectedError
 from monitor.images.formats import rejecting
 from monitor.images.formats.gdal import gdal_environment, gdal_window
 from monitor.images.formats.raster import Raster
+from monitor.images.geotiff import TILED
 from monitor.images.masks import strips
 from monitor.images.stack import Band, CloudMask, Stack, finest_of
 from monitor.images.writing import georeferencing
@@ -17,10 +18,8 @@ from monitor.ingest.hosts import Hosts
 from monitor.ingest.remote import remote_raster
 from monitor.ingest.stac_items import Item, Layer
 
-_LAYOUT = {
-    **{"tiled": True, "blockxsize": 256, "blockysize": 256, "compress": "deflate", "zlevel": 1},
-    **{"bigtiff": "if_safer", "photometric": "minisblack", "alpha": "unspecified"},
-}
+_LAYOUT = {**TILED, "blockxsize": 256, "blockysize": 256}
+_AS_BANDS = {"photometric": "minisblack", "alpha": "unspecified"}  # Never colours or opacity.
 
 
 def fetch_scene(hosts: Hosts, item: Item, area: str | None) -> bytes | None:
@@ -60,7 +59,13 @@ def _encoded(stack: Stack, bands: list[Band], scaling: list[tuple[float, float]]
     nodata = np.nan if dtype.kind == "f" else bands[0].raster.nodata
     if nodata is None or not np.can_cast(np.min_scalar_type(int(np.nan_to_num(nodata))), dtype):
         nodata = np.iinfo(dtype).max
-    profile = {"dtype": dtype, "nodata": nodata, **georeferencing(stack.grid), **_LAYOUT}
+    profile = {
+        "dtype": dtype,
+        "nodata": nodata,
+        **georeferencing(stack.grid),
+        **_LAYOUT,
+        **_AS_BANDS,
+    }
     any_clear = False
     with gdal_environment(), rasterio.MemoryFile() as memory:
         with memory.open("GTiff", *stack.shape[::-1], len(bands), **profile) as dataset:

@@ -77,12 +77,8 @@ def _compare(reference: Reference, image: Image, criteria: Criteria) -> Result:
 def _sites_of(place: Place, result: Result, margin: float) -> Bools:
     """A box on the frame, as sites of the reference."""
     depth, rows, columns = result.sites.geometry.grid
-    top, bottom = (
-        round(max(each, 0) * rows) for each in (place.top - margin, place.bottom + margin)
-    )
-    left, right = (
-        round(max(each, 0) * columns) for each in (place.left - margin, place.right + margin)
-    )
+    widened = np.maximum(np.add(place, [-margin, -margin, margin, margin]), 0)
+    left, top, right, bottom = map(round, widened * [columns, rows, columns, rows])
     box = np.zeros((1, rows, columns), np.float32)
     box[:, top:bottom, left:right] = 1
     return np.repeat(warp(box, result.sites.motion, cv2.INTER_NEAREST) > 0, depth, 0)

@@ -39,6 +39,6 @@ def for_stream(
 
 
 def _uncovered(unlearned: Bools | None, masked: Bools | None) -> bool:
-    return unlearned is not None and bool(
-        np.any(unlearned if masked is None else unlearned & ~masked)
-    )
+    if unlearned is None:
+        return False
+    return bool(np.any(unlearned if masked is None else unlearned & ~masked))

@@ -97,9 +97,8 @@ def change_frame(connection: Connection, stream_id: int, number: int, **values: 
 def forget(connection: Connection, frame: Record) -> bool:
     """Let a scan find the frame's file again. False if its name has been reused since."""
     its_file = (files.c.stream_id == frame.stream_id) & (files.c.path == frame.path)
-    if not connection.execute(
-        files.delete().where(its_file, files.c.number == frame.number)
-    ).rowcount:
+    deleted = connection.execute(files.delete().where(its_file, files.c.number == frame.number))
+    if not deleted.rowcount:
         return False
     connection.execute(frames.delete().where(frames.c.id == frame.id))
     return True

@@ -55,9 +55,8 @@ def save_tiles(
 
 
 def tiles_of(connection: Connection, stream_id: int, version: int) -> Iterator[tuple[str, bytes]]:
-    for name in (
-        (model_shelf(stream_id).get(connection, f"{version} tiles") or b"").decode().split()
-    ):
+    names = model_shelf(stream_id).get(connection, f"{version} tiles") or b""
+    for name in names.decode().split():
         yield name, _tile_shelf(stream_id).get(connection, name) or b""
 
 

@@ -38,10 +38,8 @@ def drop_old_evidence(connection: Connection, stream_id: int, most_bytes: int) -
     """Failed frames keep what alerts leave, and at least half. Cleared alerts lose theirs first."""
     holding = (alerts.c.stream_id == stream_id) & (alerts.c.evidence_bytes > 0)
     total = connection.scalar(select(func.sum(alerts.c.evidence_bytes)).where(holding)) or 0
-    of_frames, frames_share = (
-        pictures.bytes_kept(connection, stream_id),
-        max(most_bytes - total, most_bytes // 2),
-    )
+    of_frames = pictures.bytes_kept(connection, stream_id)
+    frames_share = max(most_bytes - total, most_bytes // 2)
     pictures.drop_oldest(connection, stream_id, of_frames - frames_share)
     most_bytes -= min(of_frames, frames_share)
     if total <= most_bytes:

@@ -60,6 +60,10 @@ def summarise(connection: Connection, stream: Record) -> Summary:
         query = select(last).where(last.c.status == "scored")
         newest = query.order_by(last.c.position.desc(), last.c.number.desc()).limit(1)
         scored = connection.execute(newest).first()
+    is_failing_to_judge = False
+    if latest and latest.status == "rejected":
+        run = recent_frames(connection, stream.id, REJECTED_RUN)
+        is_failing_to_judge = all(each.status == "rejected" for each in run)
     running, problem = _daemon(connection, stream)
     return Summary(
         stream,
@@ -68,10 +72,7 @@ def summarise(connection: Connection, stream: Record) -> Summary:
         open_alerts(connection, stream.id),
         recent_alerts(connection, stream.id, RECENT_ALERTS),
         pending_request(connection, stream.id),
-        bool(latest and latest.status == "rejected")
-        and all(
-            each.status == "rejected" for each in recent_frames(connection, stream.id, REJECTED_RUN)
-        ),
+        is_failing_to_judge,
         running,
         problem,
     )

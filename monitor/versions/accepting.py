@@ -46,10 +46,8 @@ def accept_as_normal(store: Store, alert_id: int, actor: str, note: str = "") ->
     with store.reading() as connection:
         alert = alerts.get_alert(connection, alert_id)
         stream = get_stream(connection, alert.stream_id)
-        config, active = (
-            stream_config(connection, stream),
-            baselines.find_baseline(connection, stream, None),
-        )
+        config = stream_config(connection, stream)
+        active = baselines.find_baseline(connection, stream, None)
     if alert.kind not in ACCEPTABLE_KINDS:
         raise UserError(f"alert {alert_id} says {alert.kind}, which cannot be normal")
     if any(each.alert_id == alert_id for each in baselines.acceptances(active)):
@@ -91,10 +89,8 @@ def add_acceptance(
     """
     with store.reading() as connection:
         stream = get_stream(connection, stream_id)
-        config, active = (
-            stream_config(connection, stream),
-            baselines.find_baseline(connection, stream, None),
-        )
+        config = stream_config(connection, stream)
+        active = baselines.find_baseline(connection, stream, None)
         members = baselines.baseline_members(connection, stream_id, active.version)
         ground = sites_of(connection, stream_id, acceptance.alert_id)
         mask = stored_mask(connection, stream_id, stream.settings_id)
@@ -164,10 +160,8 @@ def end_episode(
     (newest,) = frames.recent_frames(connection, stream.id, 1)
     alerts.clear_alert(connection, alert, newest)
     if stream.chart_state:
-        state, place = (
-            ChartState.from_bytes(stream.chart_state),
-            alert.place and Place(**alert.place),
-        )
+        state = ChartState.from_bytes(stream.chart_state)
+        place = alert.place and Place(**alert.place)
         packed = without(state, limits, alert.episode, place).to_bytes()
         change_stream(connection, stream.id, chart_state=packed)
         restart_checkpoints(connection, stream.id, packed)

@@ -20,14 +20,10 @@ def draw(store: Store, stream_id: int, box: Box, region: str | None, actor: str)
     """A named region or, without a name, a box that is not judged."""
     with store.reading() as connection:
         stream = get_stream(connection, stream_id)
-        version, config = (
-            find_baseline(connection, stream, None).version,
-            stream_config(connection, stream),
-        )
-        model, mask = (
-            baseline_model(connection, stream_id, version),
-            stored_mask(connection, stream_id, stream.settings_id),
-        )
+        version = find_baseline(connection, stream, None).version
+        config = stream_config(connection, stream)
+        model = baseline_model(connection, stream_id, version)
+        mask = stored_mask(connection, stream_id, stream.settings_id)
     if region in config.regions:
         raise UserError(f"there is a region {region!r} already")
     added = (

@@ -23,16 +23,12 @@ class MissesDefectsError(UserError):
 def check_known_defects(store: Store, stream_id: int, candidate: NewBaseline | int) -> list[str]:
     """Of a new baseline or a version. Returns the defects that the active one passes as well."""
     with store.reading() as connection:
-        stream, defects = (
-            get_stream(connection, stream_id),
-            pictures.known_defects(connection, stream_id),
-        )
+        stream = get_stream(connection, stream_id)
+        defects = pictures.known_defects(connection, stream_id)
         if not defects:
             return []
-        config, mask = (
-            stream_config(connection, stream),
-            stored_mask(connection, stream_id, stream.settings_id),
-        )
+        config = stream_config(connection, stream)
+        mask = stored_mask(connection, stream_id, stream.settings_id)
     new, active = (
         for_stream(stored_baseline(store, stream_id, each), config.group(AnalysisSettings), mask)[0]
         for each in (candidate, stream.baseline_version)

@@ -55,8 +55,6 @@ def drawn_on(stream: Record) -> dict[str, Any]:
 
 def with_drawn(config: StreamConfig, stream: Record) -> StreamConfig:
     drawn = drawn_on(stream)
-    boxes, regions = (
-        (*config.ignore_boxes, *drawn["ignore_boxes"]),
-        drawn["regions"] | config.regions,
-    )
+    boxes = (*config.ignore_boxes, *drawn["ignore_boxes"])
+    regions = drawn["regions"] | config.regions
     return config.model_copy(update={"ignore_boxes": boxes, "regions": regions})

@@ -39,10 +39,8 @@ def areas(context: Context, name: str | None = None, alert: int | None = None) -
     with context.looking() as connection:
         stream = find_stream(connection, name)
         active, summary = find_baseline(connection, stream, None), summarise(connection, stream)
-        model, config = (
-            baseline_model(connection, stream.id, active.version),
-            stream_config(connection, stream),
-        )
+        model = baseline_model(connection, stream.id, active.version)
+        config = stream_config(connection, stream)
         place = get_alert(connection, alert).place if alert else None
     baseline, box = Baseline.from_bytes(model), None
     height, width = baseline.size
@@ -53,12 +51,8 @@ def areas(context: Context, name: str | None = None, alert: int | None = None) -
     if place and not (registration and registration.rotates):
         left, top, right, bottom = Place(**place)
         x, y = round(max(left - MARGIN, 0) * width), round(max(top - MARGIN, 0) * height)
-        box = (
-            x,
-            y,
-            round(min(right + MARGIN, 1) * width) - x,
-            round(min(bottom + MARGIN, 1) * height) - y,
-        )
+        right, bottom = min(right + MARGIN, 1), min(bottom + MARGIN, 1)
+        box = x, y, round(right * width) - x, round(bottom * height) - y
     drawn = drawn_on(stream)
     shown = [("", each, True) for each in drawn["ignore_boxes"]]
     shown += [(region, each, True) for region, each in drawn["regions"].items()]
@@ -83,7 +77,6 @@ def change(context: Context, action: Literal["draw", "erase"], name: str, body: 
     with context.looking() as connection:
         stream = find_stream(connection, name)
     box = area.left, area.top, area.width, area.height
-    (draw if action == "draw" else erase)(
-        context.store, stream.id, box, area.region or None, area.actor("page")
-    )
+    act = draw if action == "draw" else erase
+    act(context.store, stream.id, box, area.region or None, area.actor("page"))
     return RedirectResponse(stream_url(name, "/areas"), 303)

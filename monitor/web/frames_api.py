@@ -114,8 +114,6 @@ def label(context: Context, frame_id: int, body: Body) -> Response:
 
 def _fields(context: WebContext, row: Record) -> dict[str, Any]:
     with context.looking() as connection:
-        name, kept = (
-            get_stream(connection, row.stream_id).name,
-            pictures.find(connection, row.stream_id, row.number),
-        )
+        name = get_stream(connection, row.stream_id).name
+        kept = pictures.find(connection, row.stream_id, row.number)
     return fields_of("frames", row, name) | {"sequence": row.number, "label": kept and kept.label}

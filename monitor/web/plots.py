@@ -68,9 +68,8 @@ class Timeline:
             if alert.frame_number in x_of
         ]
         pairs = zip(frames, self._xs, strict=True)
-        self.failures = [(frame.id, x) for frame, x in pairs if frame.verdict == "fail"][
-            -MOST_FAILURES:
-        ]
+        failures = [(frame.id, x) for frame, x in pairs if frame.verdict == "fail"]
+        self.failures = failures[-MOST_FAILURES:]
         verdicts = ["alarm" if frame.alarm else frame.status for frame in frames]
         self.stretches = [Stretch(*span) for span in _spans(verdicts) if span[0] != "scored"]
 
@@ -96,10 +95,8 @@ class Timeline:
         values = [frame.psi for frame in self.frames]
         if not (known := _known(values)):
             return None
-        lows, highs = (
-            [each.psi_low for each in self.frames],
-            [each.psi_high for each in self.frames],
-        )
+        lows = [each.psi_low for each in self.frames]
+        highs = [each.psi_high for each in self.frames]
         top = _round_up(max(*known, *_known(highs), SMALLEST_PSI_AXIS))
         edges = zip(self._runs(highs, top), self._runs(lows, top), strict=False)
         band = "".join(f"M{' '.join(upper + lower[::-1])}z" for upper, lower in edges)

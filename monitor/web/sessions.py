@@ -35,9 +35,8 @@ def ask_for_token(request: Request) -> Response:
         if query := request.scope["query_string"].decode(errors="replace"):
             wanted += f"?{query}"
         if is_lost := request.method != "GET":  # Back to the page that the form was on.
-            wanted = (
-                urlsplit(request.headers.get("referer", ""))._replace(scheme="", netloc="").geturl()
-            )
+            referrer = urlsplit(request.headers.get("referer", ""))
+            wanted = referrer._replace(scheme="", netloc="").geturl()
         response = page("sign_in", 401, wanted=wanted, is_lost=is_lost)
     response.headers["WWW-Authenticate"] = "Bearer"
     return response

@@ -165,9 +165,10 @@ def _partitions(descriptions: Sequence[Description], passes: Passes, seed: int) 
             values = layer.reshape(len(layer), -1)[:, chosen]
             if rank < len(description.pixel_layers):
                 usual = np.linalg.norm(values, axis=0) < len(layer) ** 0.5 + FARTHEST_POINT
-                chosen, values = (
-                    (chosen[usual], values[:, usual]) if usual.any() else (chosen, 0 * values)
-                )
+                if usual.any():
+                    chosen, values = chosen[usual], values[:, usual]
+                else:
+                    values = 0 * values
             points.append(np.vstack([locations(grid)[:, chosen], values]))
         return points
 

@@ -74,9 +74,8 @@ class PairNoise:
     signed: int
     spiky: bool
     gaussians: list[tuple[Float64, Float64]]  # Each layer's centre and covariance.
-    peaks: (
-        Float32  # The distance that Gaussian noise reaches in each layer, somewhere in the scene.
-    )
+    # The distance that Gaussian noise reaches in each layer, somewhere in the scene.
+    peaks: Float32
 
     def allowing(self, covariance: Float64) -> "PairNoise":
         """With differences of this covariance as well, which no window averages away."""
@@ -126,9 +125,8 @@ def learn_noise(
     site = fit_gaussian(samples, np.diag(np.maximum(floor, least) ** 2))
     whitening = np.linalg.inv(np.linalg.cholesky(site.covariance)).astype(np.float32)
     signed = min(prior.signed, len(floor))
-    tests = max(int(np.prod(prior.grid)), FEWEST_SITES) / (
-        np.square(SIDES) / OVERLAP if by_window else np.ones(3)
-    )
+    sites_a_test = np.square(SIDES) / OVERLAP if by_window else np.ones(len(SIDES))
+    tests = max(int(np.prod(prior.grid)), FEWEST_SITES) / sites_a_test
     peaks = (chdtri(min(site.freedom, signed), 1 / tests) ** 0.5).astype(np.float32)
     centre = site.centre.astype(np.float32)
     noise = PairNoise(centre, whitening, signed, False, [], peaks)
@@ -147,11 +145,11 @@ def learn_noise(
         if windows.shape[1] >= FEWEST_WINDOWS * signed**0.5:
             found = fit_gaussian(windows, rounding.astype(float))
             shortfall = max(1 - np.trace(found.covariance) / np.trace(covariance[:-1, :-1]), 0)
-            mean[:-1], covariance[:-1, :-1] = (
-                found.centre,
+            mean[:-1] = found.centre
+            covariance[:-1, :-1] = (
                 found.covariance
                 + shortfall * covariance[:-1, :-1]
-                + (own - rounding) * np.trace(found.covariance) / signed,
+                + (own - rounding) * np.trace(found.covariance) / signed
             )
         elif gaussians:  # A wider window varies no more than a narrower one.
             mean, covariance = gaussians[-1]

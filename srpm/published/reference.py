@@ -185,10 +185,7 @@ def _to_points(
 
 
 def _check_run(sweeps: int, burn_in: int, chains: int = 1) -> None:
-    for name, count, least in (
-        ("sweeps", sweeps, 1),
-        ("burn_in", burn_in, 0),
-        ("chains", chains, 1),
-    ):
+    bounds = ("sweeps", sweeps, 1), ("burn_in", burn_in, 0), ("chains", chains, 1)
+    for name, count, least in bounds:
         if count < least:
             raise ValueError(f"{name} must be at least {least}, not {count}")

@@ -56,15 +56,8 @@ class Acquisition:
         if not radar:
             return cls(read, geometry, raw, None, floor, stretched, threads)
         scale, floor = Backscatter.of(raw), np.full(len(raw), RADAR_FLOOR)
-        return cls(
-            read,
-            geometry,
-            scale.logarithm(raw),
-            scale,
-            floor,
-            stretched and not scale.decibels,
-            threads,
-        )
+        stretched = stretched and not scale.decibels
+        return cls(read, geometry, scale.logarithm(raw), scale, floor, stretched, threads)
 
     @property
     def is_multispectral(self) -> bool:

@@ -23,9 +23,8 @@ class History:
     noise: Float64  # (dates, bands): what each map leaves. NaN with too few dates to tell.
     reach: Float64  # (dates, clusters): how far each cluster strayed, over Gaussian noise.
     moments: Float64  # The mean of [1, loadings] times its transpose.
-    levelled: bool = (
-        False  # Whether the dates were brought to one level, and so tell nothing of it.
-    )
+    # Whether the dates were brought to one level, and so tell nothing of it.
+    levelled: bool = False
 
     @property
     def is_series(self) -> bool:

@@ -97,10 +97,8 @@ class _Search:
                     return guided
         if is_usual:
             return usual
-        alike, step = (
-            likeness(*self._details, self.seen),
-            median(sample_of(self._departures, self.seen)),
-        )
+        alike = likeness(*self._details, self.seen)
+        step = median(sample_of(self._departures, self.seen))
         if np.linalg.norm(step) > FAR * self.tolerance and self._is_calibrated(alike, step):
             # An index falls under cloud as it does after a fire, but cloud leaves little detail.
             is_cloud = (
@@ -155,9 +153,9 @@ class _Search:
         level = median(self.values)
         gain = np.linalg.norm(level) / (np.linalg.norm(level - step) or 1)
         is_light = not scene.calibrated and alike > SAME_LIKENESS and 1 / LIGHT < gain < LIGHT
-        return not is_light and (
-            history.covers(scene.day) if history.is_series else scene.calibrated
-        )
+        if is_light:
+            return False
+        return history.covers(scene.day) if history.is_series else scene.calibrated
 
     @cached_property
     def _departures(self) -> Float32:

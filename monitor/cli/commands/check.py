@@ -53,7 +53,5 @@ def _describe_database(config: "Config") -> str:
 
     with Store(database_url(config.state, config.database_url)) as store:
         version = store.schema_version()
-    outlook = {None: "will be set up", SCHEMA_VERSION: "up to date"}.get(
-        version, "will be upgraded"
-    )
-    return f"{store.name}: {outlook}"
+    outlooks = {None: "will be set up", SCHEMA_VERSION: "up to date"}
+    return f"{store.name}: {outlooks.get(version, 'will be upgraded')}"
