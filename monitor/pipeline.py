@@ -14,12 +14,12 @@ from monitor.analysis import Analysis
 from monitor.baseline import Baseline
 from monitor.errors import UnusableBaselineError, UserError
 from monitor.images import Image
+from monitor.images.overviews import Pixels
 from monitor.judging.cameras import judge_frame, learn_camera
 from monitor.judging.line_scan import stretched
 from monitor.judging.pixels import ignored_pixels
 from monitor.judging.published import judge_published, learn_published
 from monitor.judging.scene_learning import Opener, learn_scenes
-from monitor.judging.scene_reading import Pixels
 from monitor.judging.scenes import judge_scene
 from monitor.judging.screening import screen
 from monitor.settings import GROUND_PRESETS, AnalysisSettings

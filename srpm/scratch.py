@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from srpm.arrays import Array, Window
+from srpm.tiling import window_shape
 
 IN_MEMORY = 32 << 20  # A smaller one never reaches the disk.
 
@@ -29,7 +30,7 @@ class Scratch:
                 self._file.write(line.view(np.uint8).data)
 
     def __getitem__(self, window: Window) -> Array:
-        rows, columns = (span.stop - span.start for span in window)
+        rows, columns = window_shape(window)
         lines = np.empty((rows, columns, self._channels), self._dtype)
         with self._lock:
             for row, line in enumerate(lines, window[0].start):

@@ -21,6 +21,11 @@ def tiles(rows: int, columns: int) -> list[Window]:
     return list(product(downs, acrosses))
 
 
+def window_shape(window: Window) -> tuple[int, int]:
+    rows, columns = window
+    return rows.stop - rows.start, columns.stop - columns.start
+
+
 def with_halo(window: Window, size: tuple[int, ...], halo: int = HALO) -> tuple[Window, Window]:
     """The sites that a tile depends on, and where the tile lies among them."""
     rows, columns = (

@@ -10,9 +10,9 @@ from monitor.analysis import Analysis
 from monitor.cli.terminal import tell
 from monitor.errors import UserError
 from monitor.images import probability_writer, regions_geojson, write_map_png
+from monitor.images.overviews import Pixels
 from monitor.images.writing import replacing, to_bytes
 from monitor.judging.ground_map import GroundMap
-from monitor.judging.scene_reading import Pixels
 from srpm.tiling import tiles
 
 _SUFFIXES = (".png", ".tif", ".geojson")

@@ -8,9 +8,9 @@ import numpy as np
 
 from monitor.errors import FrameRejectedError
 from monitor.images.formats.raster import Raster
-from monitor.images.image import Image, Window, both_valid
+from monitor.images.image import Image, both_valid
 from monitor.images.settings import ReadSettings
-from srpm.arrays import Array, Bools
+from srpm.arrays import Array, Bools, Window
 
 
 def overridden(raster: Raster, settings: ReadSettings) -> Raster:

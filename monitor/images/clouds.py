@@ -7,9 +7,9 @@ import numpy as np
 from monitor.errors import FrameRejectedError
 from monitor.images.channels import count_channels, read_channels
 from monitor.images.formats.raster import Raster
-from monitor.images.image import Image, Window
+from monitor.images.image import Image
 from monitor.images.settings import CloudKind
-from srpm.arrays import Array, Bools
+from srpm.arrays import Array, Bools, Window
 
 # Dark area, vegetation, bare ground, water, unclassified. Snow hides the ground as cloud does.
 _SCL_CLEAR = (2, 4, 5, 6, 7)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from monitor.images.ground import LONGITUDE_LATITUDE, from_ground, reproject_points, to_ground
-from monitor.images.image import Grid, Window, window_shape
+from monitor.images.image import Grid
 from monitor.polygons import box_in_degrees
-from srpm.arrays import Bools, Float64
+from srpm.arrays import Bools, Float64, Window
+from srpm.tiling import window_shape
 
 # An edge that is straight in degrees curves on a map. Over this length, by a few centimetres.
 _EDGE_DEGREES = 0.01

@@ -12,7 +12,7 @@ from monitor.errors import FrameRejectedError
 from monitor.images.formats.tags import Directory
 from monitor.images.image import Grid
 from monitor.images.writing import georeferencing, replacing
-from srpm.arrays import Array, Bools
+from srpm.arrays import Array
 
 TILED = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
 
@@ -22,11 +22,9 @@ class ProbabilityWriter:
         self._dataset = dataset
         self._lock = Lock()
 
-    def write(
-        self, rows: slice, columns: slice, probability: Array, valid: Bools | None = None
-    ) -> None:
-        """Store one window, from any thread. NaN and what is not valid become nodata."""
-        known = np.isfinite(probability) if valid is None else np.isfinite(probability) & valid
+    def write(self, rows: slice, columns: slice, probability: Array) -> None:
+        """Store one window, from any thread. NaN becomes nodata."""
+        known = np.isfinite(probability)
         with self._lock:
             dataset = self._dataset
             window = rows.indices(dataset.height)[:2], columns.indices(dataset.width)[:2]

@@ -3,10 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from srpm.arrays import Array, Bools
-
-# Rows and columns, each with a start and a stop inside the image.
-Window = tuple[slice, slice]
+from srpm.arrays import Array, Bools, Window
 
 
 @dataclass(frozen=True)
@@ -48,8 +45,3 @@ def crop(image: Image, window: Window) -> Image:
     """A view of the values and validity inside `window`."""
     valid = None if image.valid is None else image.valid[..., window[0], window[1]]
     return Image(image.values[..., window[0], window[1], :], valid)
-
-
-def window_shape(window: Window) -> tuple[int, int]:
-    rows, columns = window
-    return rows.stop - rows.start, columns.stop - columns.start

@@ -9,12 +9,12 @@ import numpy as np
 from monitor.errors import FrameRejectedError
 from monitor.images.coverage import in_pixels, inside
 from monitor.images.decoding import open_source
-from monitor.images.image import Grid, Image, Window
+from monitor.images.image import Grid, Image
 from monitor.images.scene import Scene
 from monitor.images.source import Source
 from monitor.images.warp import warped
 from monitor.polygons import polygons_in
-from srpm.arrays import Bools
+from srpm.arrays import Bools, Window
 
 _JSON = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 _STRIP_ROWS = 512  # A whole tile's mask is the only array of its size.

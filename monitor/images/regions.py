@@ -8,7 +8,7 @@ import numpy as np
 from monitor.errors import UserError
 from monitor.images.ground import LONGITUDE_LATITUDE, hectares_at, reproject_points, to_ground
 from monitor.images.image import Grid
-from srpm.arrays import Array, Bools, Float64
+from srpm.arrays import Array, Float64
 from srpm.runlength import ROW, Runs
 
 # A long straight edge on the map is a curve in degrees, so it gets a vertex this often, in pixels.
@@ -58,16 +58,13 @@ def rounded(value: float) -> float:
     return float(f"{value:.7g}")
 
 
-def regions_geojson(
-    probability: Array, grid: Grid, valid: Bools | None = None, threshold: float = 0.5
-) -> dict[str, Any]:
-    """One feature for each patch above `threshold` whose pixels share edges, largest first.
+def regions_geojson(probability: Array, grid: Grid) -> dict[str, Any]:
+    """One feature for each patch above one half whose pixels share edges, largest first.
 
     A map of bytes holds 255 × probability.
     """
     certain = 255 if probability.dtype == np.uint8 else 1
-    changed = probability > threshold * certain
-    runs = Runs.of(changed if valid is None else changed & valid)
+    runs = Runs.of(probability > certain / 2)
     patches = list(runs.split(runs.labels(by_edges=True)).values())
     pixels = np.array([each.size for each in patches])
     centres = np.reshape([centre_of(each) for each in patches], (-1, 2))

@@ -10,11 +10,12 @@ import numpy as np
 from monitor.images import channels
 from monitor.images.bands import File, Selection, select_bands
 from monitor.images.formats import rejecting
-from monitor.images.image import Grid, Image, Window, both_valid
+from monitor.images.image import Grid, Image, both_valid
 from monitor.images.settings import ReadSettings
 from monitor.images.spectral import is_snow, normalised_difference
 from monitor.images.stack import Stack, finest_of
 from monitor.images.warp import Reader, grid_of_window, warped
+from srpm.arrays import Window
 
 
 class Scene:

@@ -12,10 +12,12 @@ from monitor.images import channels
 from monitor.images.clouds import read_clear
 from monitor.images.coverage import in_pixels, window_around
 from monitor.images.formats.raster import Raster
-from monitor.images.image import Grid, Image, Window, both_valid, window_shape
+from monitor.images.image import Grid, Image, both_valid
 from monitor.images.limits import check_memory, check_shape
 from monitor.images.settings import CloudKind
 from monitor.images.warp import Reader, grid_of_window, warped
+from srpm.arrays import Window
+from srpm.tiling import window_shape
 
 
 class Band(NamedTuple):

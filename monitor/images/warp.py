@@ -10,8 +10,9 @@ import numpy as np
 
 from monitor.errors import FrameRejectedError
 from monitor.images.ground import from_ground, reproject_points, same_crs, to_ground
-from monitor.images.image import Grid, Image, Window, window_shape
-from srpm.arrays import Float64
+from monitor.images.image import Grid, Image
+from srpm.arrays import Float64, Window
+from srpm.tiling import window_shape
 
 Reader = Callable[[Window], Image]
 

@@ -11,7 +11,7 @@ import PIL.Image
 
 from monitor.errors import UserError
 from monitor.images.image import Grid
-from srpm.arrays import Array, Bools
+from srpm.arrays import Array
 
 _PILLOW: dict[str, dict[str, Any]] = {
     ".png": {"format": "PNG"},
@@ -39,15 +39,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise UserError(f"cannot write {path}: {reason}") from error
 
 
-def write_map_png(path: Path, probability: Array, valid: Bools | None = None) -> None:
+def write_map_png(path: Path, probability: Array) -> None:
     """255 × probability, and 0 where it is not known. A volume's slices go one below another."""
-    if probability.dtype != np.uint8:
-        probability = to_bytes(probability)
-    levels = probability if valid is None else probability * valid
+    levels = probability if probability.dtype == np.uint8 else to_bytes(probability)
+    picture = PIL.Image.fromarray(levels.reshape(-1, levels.shape[-1]))
     with replacing(path) as file:
-        PIL.Image.fromarray(levels.reshape(-1, levels.shape[-1])).save(
-            file, "PNG", compress_level=3
-        )
+        picture.save(file, "PNG", compress_level=3)
 
 
 def write_image(path: Path, values: Array, grid: Grid | None = None) -> None:

@@ -8,10 +8,9 @@ import numpy as np
 from monitor.analysis import Analysis, ChangedRegion
 from monitor.images import Grid, Image, hectares_at, same_grid
 from monitor.images.ground import from_ground, reproject_points, to_ground
-from monitor.images.image import Window
 from monitor.images.warp import Reader, warped
 from monitor.observation import Overpass
-from srpm.arrays import Float32
+from srpm.arrays import Float32, Window
 from srpm.preprocess.geometry import Geometry
 from srpm.runlength import ROW
 from srpm.tiling import tiles

@@ -8,9 +8,8 @@ import numpy as np
 
 from monitor.images import Grid
 from monitor.images.coverage import in_pixels, inside, window_around
-from monitor.images.image import Window
 from monitor.settings import Region
-from srpm.arrays import Array, Bools
+from srpm.arrays import Array, Bools, Window
 from srpm.evidence import Evidence, Extent, Peak
 from srpm.runlength import Runs
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from monitor.baseline import Baseline
 from monitor.errors import FrameRejectedError, UnusableBaselineError
 from monitor.images import Grid, Image
-from monitor.images.overviews import overview
+from monitor.images.overviews import Pixels, overview, shape_of
 from monitor.judging.pixels import ignored_pixels
-from monitor.judging.scene_reading import Pixels, on_reference, shape_of
+from monitor.judging.scene_reading import on_reference
 from monitor.judging.scenes import judge_acquisition
 from monitor.observation import PhaseOne
 from monitor.settings import AnalysisSettings

@@ -12,8 +12,6 @@ from srpm.scenes.reference import MOST_THREADS, SceneReference
 from srpm.scratch import Scratch
 from srpm.tiling import tiles
 
-__all__ = ["Pixels", "acquisition_of", "on_reference", "shape_of"]
-
 
 def on_reference(pixels: Pixels, expected: tuple[int, ...], grid: Grid | None) -> Reader:
     shape, read = shape_of(pixels), reader_of(pixels)

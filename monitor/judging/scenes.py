@@ -7,9 +7,10 @@ import numpy as np
 
 from monitor.analysis import Analysis
 from monitor.images import Grid, pixel_hectares
+from monitor.images.overviews import Pixels
 from monitor.judging.ground_map import GroundMap, grid_of_sites, hectares
 from monitor.judging.regions import place_region
-from monitor.judging.scene_reading import Pixels, acquisition_of
+from monitor.judging.scene_reading import acquisition_of
 from monitor.judging.summary import summarise
 from monitor.judging.vitals import measure_vitals
 from monitor.observation import Overpass

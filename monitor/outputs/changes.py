@@ -23,7 +23,7 @@ from monitor.store.tables import Record, alerts, streams
 from srpm.arrays import Array, Window
 from srpm.runlength import Runs
 from srpm.scenes.reference import SceneReference
-from srpm.tiling import tiles
+from srpm.tiling import tiles, window_shape
 
 BANDS = "first confirmed, as YYYYMMDD", "signed magnitude", "confidence"
 STEP = 1e-4  # The bands share a type, so the last two are integers with this scale.
@@ -107,7 +107,7 @@ def _write_map(path: Path, eras: list[Tracks], known: Mapping[str, _Alert]) -> N
     with geotiff(path, present.size, present.grid, BANDS, dtype="int32", nodata=None) as dataset:
         dataset.scales = 1, STEP, STEP
         for window in tiles(*present.size):
-            bands = np.zeros((len(BANDS), *(span.stop - span.start for span in window)), np.int32)
+            bands = np.zeros((len(BANDS), *window_shape(window)), np.int32)
             for tracks, runs, values in layers:
                 rows, columns, at = _sites_in(window, present, tracks, runs)
                 first = (bands[0, rows, columns] == 0) | (values[0, at] < bands[0, rows, columns])

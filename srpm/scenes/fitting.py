@@ -207,7 +207,7 @@ class SceneFitting:
         own = threading.local()
 
         def learn(window: Window) -> None:
-            shape = *self._factors.maps.shape[:2], 1, *(span.stop - span.start for span in window)
+            shape = *self._factors.maps.shape[:2], 1, *tiling.window_shape(window)
             if not hasattr(own, "memory"):  # Fresh memory for each tile would cost a fifth more.
                 own.memory = np.empty(line * step // 4, np.float32)
             dates = own.memory[: math.prod(shape)].reshape(shape)

@@ -11,7 +11,7 @@ import xxhash
 from srpm.arrays import Array, Float32, Window
 from srpm.lazy import LazyMapping
 from srpm.scratch import Scratch
-from srpm.tiling import mosaic, overlap, relative, tiles, with_halo
+from srpm.tiling import mosaic, overlap, relative, tiles, window_shape, with_halo
 
 STORED = np.dtype("<f2")
 
@@ -54,15 +54,14 @@ class Ground:
 
     def tile(self, window: Window) -> Array:
         """With its halo, as it is stored: NaN where no date saw the ground."""
-        rows, columns = with_halo(window, self.size)[0]
         name = self.names[tiles(*self.size).index(window)]
-        return self._planes(name, (rows.stop - rows.start, columns.stop - columns.start))
+        return self._planes(name, window_shape(with_halo(window, self.size)[0]))
 
     def sample(self) -> Float32:
         return self._planes(self.names[-1], self.sample_size).astype(np.float32)
 
     def read(self, window: Window) -> Float32:
-        shape = self.planes, 1, *(span.stop - span.start for span in window)
+        shape = self.planes, 1, *window_shape(window)
         planes = np.empty(shape, np.float32)
         for tile in tiles(*self.size):
             if part := overlap(tile, window):

@@ -30,7 +30,6 @@ Solver = Callable[[Float64, Float64, Float64], Float64]
 class Fit(NamedTuple):
     map: Float64
     covariance: Float64
-    explained: Bools  # Of the sites that it was given.
 
 
 def predicted(mapping: Array, loadings: Float32) -> Float32:
@@ -104,7 +103,7 @@ def _concentrate(
     exact, mapping, bands = (loadings.astype(float), values.astype(float)), expected, len(values)
     rest = values - predicted(expected, loadings)
     rest -= median(rest[:, trusted])[:, None]
-    covariance, kept = np.diag(np.maximum(deviations(rest[:, trusted]), floor) ** 2), trusted
+    covariance = np.diag(np.maximum(deviations(rest[:, trusted]), floor) ** 2)
     for index in range(CORE_ROUNDS + WIDENING_ROUNDS):
         squares = np.square(predicted(whitening_of(covariance), rest)).sum(axis=0)
         if index < CORE_ROUNDS:
@@ -118,7 +117,7 @@ def _concentrate(
         rest = values - predicted(mapping, loadings)
         covariance = np.atleast_2d(np.cov(rest.compress(kept, 1)))
         covariance += np.diag(OWN_NOISE * np.diag(covariance) + floor**2)
-    return Fit(mapping, covariance, kept)
+    return Fit(mapping, covariance)
 
 
 def whitening_of(covariance: Float64) -> Float64:

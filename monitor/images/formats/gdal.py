@@ -15,9 +15,10 @@ from rasterio.enums import ColorInterp, MaskFlags
 
 from monitor.errors import FrameRejectedError
 from monitor.images.formats.raster import Raster, not_real_numbers
-from monitor.images.image import Grid, Window, window_shape
+from monitor.images.image import Grid
 from monitor.images.limits import MAX_SCENE_PIXELS, check_memory, check_shape, too_large
-from srpm.arrays import Array, Bools
+from srpm.arrays import Array, Bools, Window
+from srpm.tiling import window_shape
 
 _OPTIONS = {
     # No sidecars: .aux.xml, .msk, .ovr and world files can each name further files.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from monitor.errors import FrameRejectedError
-from monitor.images.image import Grid, Window
-from srpm.arrays import Array, Bools
+from monitor.images.image import Grid
+from srpm.arrays import Array, Bools, Window
 
 
 @dataclass(frozen=True)

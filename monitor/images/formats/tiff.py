@@ -14,9 +14,9 @@ from monitor.images.formats.gdal import Datasets, describe, read_into
 from monitor.images.formats.raster import Raster, in_memory
 from monitor.images.formats.tags import Directory, Tag
 from monitor.images.formats.tiff_damage import HoleCheck
-from monitor.images.image import Window, window_shape
 from monitor.images.limits import MAX_SCENE_PIXELS, check_memory, check_shape
-from srpm.arrays import Array
+from srpm.arrays import Array, Window
+from srpm.tiling import window_shape
 
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _PALETTE, _INKS = 0, 1, 3, 5
 _OVERVIEW_OR_MASK = 0b101

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from monitor.errors import FrameRejectedError
 from monitor.images.formats.jpeg import read_jpeg
 from monitor.images.formats.tags import Directory, Tag
-from monitor.images.image import Window
+from srpm.arrays import Window
 
 _LZW, _JPEG, _DEFLATE, _OLD_DEFLATE = 5, 7, 8, 32946
 _ZERO_RUN = bytes(128)

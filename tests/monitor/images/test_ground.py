@@ -162,7 +162,7 @@ def test_regions():
     east, north = transform("EPSG:4326", UTM.crs, *np.transpose(outline))
     bounds = min(east), max(east), min(north), max(north)
     assert_allclose(bounds, (500_500, 500_800, 4_998_800, 4_999_000), rtol=0, atol=0.05)
-    assert regions_geojson(probability, UTM, np.zeros((300, 400), bool))["features"] == []
+    assert regions_geojson(np.zeros((300, 400)), UTM)["features"] == []
 
 
 def test_a_region_is_cut_at_the_date_line():

@@ -35,7 +35,7 @@ def probability():
 def test_probability_geotiff(nodata, written, tmp_path, probability):
     valid = probability > 0.1
     with probability_writer(tmp_path / "map.tif", GRID, nodata) as writer:
-        writer.write(slice(None), slice(None), probability, valid)
+        writer.write(slice(None), slice(None), np.where(valid, probability, np.nan))
     with rasterio.open(tmp_path / "map.tif") as file:
         assert (file.crs.to_epsg(), file.transform[:6]) == (32633, GRID.transform)
         assert_array_equal(file.nodata, written)
