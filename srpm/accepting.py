@@ -18,7 +18,7 @@ from srpm.preprocess.preprocessor import Frame
 from srpm.reference import Reference
 from srpm.variants import MARGIN, learn_variant
 
-UNSTEADINESS = 0.03  # As a share of itself: a mark varies a little with the light.
+RELATIVE_DEVIATION = 0.03  # A mark varies a little with the light.
 UNJUDGED = 1e8  # A variance under which nothing shows.
 # In the network's pixels: how far around a mark it sees it, and how else one may lie on its grid.
 HALO, SHIFTS = 16, (-5, 0, 5)
@@ -50,7 +50,7 @@ def accept(reference: Reference, images: Sequence[Array], area: Bools) -> Refere
         area[box],
         noise,
         noise.standard.gain[:, *box],
-        UNSTEADINESS,
+        RELATIVE_DEVIATION,
     )
     variant.variance[(ticking & area)[box]] = UNJUDGED
     return replace(reference, variants=(*reference.variants, replace(variant, usual=usual)))

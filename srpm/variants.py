@@ -14,7 +14,7 @@ from srpm.descriptors.pixels import Residuals, rotated
 from srpm.filters import blur, dilate, erode
 
 MARGIN = 3  # In sites, around an outline that is accepted.
-MOST_SHOWN = 1.25
+MOST_SHOWN = 1.25  # The largest β.
 OWN_LIGHT = 0.1  # A lamp or a glossy label follows the scene's light only to within this share.
 # A mean of n frames adds 1 / n of the noise's variance, and the same error to every frame.
 MEAN_ERROR = 3.0
@@ -75,11 +75,11 @@ def learn_variant(
     area: Bools,
     noise: Residuals,
     gain: Float32,
-    unsteadiness: float,
+    relative_deviation: float,
 ) -> Variant:
     """From (frames, channels, ...) departures in a box, where `noise`'s components have this gain.
 
-    The look is taken to vary by the share `unsteadiness` of itself, beyond what these frames show.
+    The look is taken to vary by `relative_deviation` of itself, beyond what these frames show.
     """
     seen = np.isfinite(departures[:, :1]) & area
     count = np.maximum(seen.sum(axis=0), 1).astype(np.float32)
@@ -95,6 +95,6 @@ def learn_variant(
     mean = (mean - (mean - smooth) * np.minimum(CHANCE_VARIANCE / (energy + 1e-9), 1)) * area
     look = rotated(mean, noise.rotation)
     edges = np.stack([dilate(each, 1) - erode(each, 1) for each in look]) / 2
-    steady = ((unsteadiness * look) ** 2 + (EDGE_JITTER * edges) ** 2) * gain**2
+    steady = ((relative_deviation * look) ** 2 + (EDGE_JITTER * edges) ** 2) * gain**2
     variance = dilate(excess.max(axis=0), 2) + steady.max(axis=0) + MEAN_ERROR / count[0]
     return Variant(*corner, mean, np.asarray(variance * area, np.float32))

@@ -5,7 +5,8 @@ from scipy.optimize import brentq
 
 from srpm.arrays import Float64
 
-TAIL_SHARE = 0.3
+TAIL_SHARE = 0.3  # Of the sample: the peaks over the threshold.
+WIDENING = 0.15  # Of a limit by the error of estimation, at which a baseline is long enough.
 # The generalised Pareto shape: 0 is the exponential tail of a Gumbel maximum, and more is heavier.
 # Lighter tails are ruled out, since a short sample that suggests one cannot be trusted that far.
 SHAPES = np.linspace(0.001, 0.6, 31)[:, None]
@@ -19,7 +20,7 @@ SMALLEST_SPREAD = 0.02
 
 
 def correlation_time(values: Float64) -> float:
-    """How many frames carry one frame's worth of information: 1 + 2 Σ autocorrelations.
+    """The integrated autocorrelation time, 1 + 2 Σ ρ_k: frames for each independent one.
 
     The sum runs over ranks, so that one outlier does not hide the rest, and stops at the first
     lag that is within noise of zero.
@@ -37,11 +38,11 @@ def correlation_time(values: Float64) -> float:
 
 
 def frames_needed(values: Float64, rate: float) -> int:
-    """The length of a series like this one at which estimation error widens the limit by 15%.
+    """The length of such a series at which estimation error widens the limit by `WIDENING`.
 
     With m independent values in an exponential tail, the widening is about log(odds) / 2m.
     """
-    independent = np.log(TAIL_SHARE / rate) / (2 * 0.15)
+    independent = np.log(TAIL_SHARE / rate) / (2 * WIDENING)
     return int(10 * np.ceil(independent / TAIL_SHARE * _frames_per_value(values) / 10))
 
 

@@ -1,4 +1,4 @@
-"""Baseline frames that are unfit on their face: the wrong size, blank, or exact repeats."""
+"""Baseline frames that are plainly unfit: the wrong size, blank, or exact repeats."""
 
 import zlib
 from collections import Counter
@@ -13,16 +13,16 @@ from monitor.settings import AnalysisSettings
 from srpm.lazy import map_in_order
 
 
-class _Face(NamedTuple):
+class _Fingerprint(NamedTuple):
     shape: tuple[int, ...]
     checksum: int
     blank: bool
 
 
-def _face(image: Image) -> _Face:
+def _fingerprint(image: Image) -> _Fingerprint:
     values = image.values
     blank = (image.valid is not None and not image.valid.any()) or values.min() == values.max()
-    return _Face(values.shape, zlib.crc32(values.data), bool(blank))
+    return _Fingerprint(values.shape, zlib.crc32(values.data), bool(blank))
 
 
 class Screening(NamedTuple):
@@ -32,19 +32,20 @@ class Screening(NamedTuple):
 
 
 def screen(frames: Sequence[Image], settings: AnalysisSettings, threads: int) -> Screening:
-    faces = list(map_in_order(lambda index: _face(frames[index]), range(len(frames)), threads))
-    if len(faces) < 2:
+    every = range(len(frames))
+    fingerprints = list(map_in_order(lambda at: _fingerprint(frames[at]), every, threads))
+    if len(fingerprints) < 2:
         return Screening({}, 0)
-    shapes, is_camera = [face.shape for face in faces], settings.preset == "camera"
+    shapes, is_camera = [each.shape for each in fingerprints], settings.preset == "camera"
     usual = usual_shape(shapes) if is_camera else Counter(shapes).most_common(1)[0][0]
     left_out: dict[int, str] = {}
     runs = [0, 0]
-    for face, run in groupby(range(len(faces)), faces.__getitem__):
+    for fingerprint, run in groupby(every, fingerprints.__getitem__):
         indices = list(run)
-        adapts = is_camera and can_stretch(face.shape, usual)
-        if face.shape != usual and not (adapts and face.shape[-1] == usual[-1]):
-            reason = f"it is {describe_shape(face.shape)}; most are {describe_shape(usual)}"
-        elif face.blank:
+        adapts = is_camera and can_stretch(fingerprint.shape, usual)
+        if fingerprint.shape != usual and not (adapts and fingerprint.shape[-1] == usual[-1]):
+            reason = f"it is {describe_shape(fingerprint.shape)}; most are {describe_shape(usual)}"
+        elif fingerprint.blank:
             reason = "it is blank"
         else:
             reason, indices = "it repeats the frame before it", indices[1:]

@@ -4,7 +4,7 @@ from monitor.pipeline import Baseline, missed_share
 
 # With fewer frames, no rank can vouch for the default rate of false rejects.
 SHORT_FRAMES = 100
-BLIND_SHARE = 1 / 3
+INSENSITIVE_SHARE = 1 / 3  # Of the picture, in which a glaring mark passes.
 
 
 def shortness(baseline: Baseline) -> int | None:
@@ -20,7 +20,7 @@ def weaknesses(baseline: Baseline, uncovered: bool) -> list[str]:
             f"The baseline is short: it has {frames or 'under 4'} different frames, and needs "
             f"{SHORT_FRAMES}. Its limits are wide, so faint changes may pass."
         )
-    if (missed := missed_share(baseline)) >= BLIND_SHARE:
+    if (missed := missed_share(baseline)) >= INSENSITIVE_SHARE:
         found.append(
             f"The baseline can detect little: a glaring mark passes in {missed:.0%} of the "
             f"picture. Its frames may hold defects or movement. {advice}"

@@ -25,14 +25,14 @@ from srpm.preprocess.preprocessor import Frame
 
 Made = TypeVar("Made")
 
-FOLDS = 5
-SAMPLED_FRAMES = 24
+FOLDS = 5  # Of the cross-validation.
+SAMPLED_FRAMES = 24  # At most, for estimates that need no pass over the whole baseline.
 PIXEL_CLUSTERS, LEARNED_CLUSTERS = 3, 64  # At most, in a layer.
 MOST_POINTS, POINTS_A_DIMENSION = 50_000, 2000  # That a layer's clusters are fitted to.
 # A window this many deviations beyond the usual distance widens its own place, and no cluster.
 FARTHEST_POINT = 20.0
-NOTABLE_INFLATION = 1.1
-COHERENT_FLOOR = 64.0
+NOTABLE_INFLATION = 1.1  # Held-out frames that are noisier by less are taken to be as noisy.
+COHERENT_FLOOR = 64.0  # A window's least deviation is this × (rounding / noise)⁴, up to a site's.
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,10 @@ class Moments:
         self._squares[fold] += weighted * offsets
 
     def standard(self, without: int | None, floor: Array) -> Standard:
-        """`floor` is the least deviation. The gain is 0 where too little was seen."""
+        """Each site's variance is shrunk towards its neighbourhood's, and has a ridge added.
+
+        `floor` is the least deviation. The gain is 0 where too little was seen.
+        """
         folds = [fold for fold in range(len(self._count)) if fold != without]
         count, weight = (each[folds].sum(axis=0) for each in (self._count, self._weight))
         offset = self._sums[folds].sum(axis=0) / (weight + np.float32(1e-9))

@@ -140,8 +140,8 @@ def learn_noise(
     pooled = replace(residuals, spiky=spiky).pooled(difference)[0]
     for (features, shares), layer in zip(pooled, prior.clusters, strict=True):
         mean, covariance = layer.descriptor.mean[0].copy(), layer.descriptor.covariance[0].copy()
-        lively = resize(box_mean(chosen.astype(np.float32), CELL + 1), shares.shape) * shares
-        windows = sample_of(features[:-1], lively > 0.6 * lively.max())
+        usable = resize(box_mean(chosen.astype(np.float32), CELL + 1), shares.shape) * shares
+        windows = sample_of(features[:-1], usable > 0.6 * usable.max())
         if windows.shape[1] >= FEWEST_WINDOWS * signed**0.5:
             found = fit_gaussian(windows, rounding.astype(float))
             shortfall = max(1 - np.trace(found.covariance) / np.trace(covariance[:-1, :-1]), 0)

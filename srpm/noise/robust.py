@@ -10,6 +10,8 @@ from srpm.kernels.linear import transform
 from srpm.kernels.quantile import median, quantile
 
 MOST_SAMPLES = 20_000
+MAD_TO_DEVIATION = 1.4826  # 1 / Φ⁻¹(3 / 4)
+GOLDEN_RATIO = (5**0.5 - 1) / 2  # Its multiples modulo 1 spread evenly, in step with no row.
 # The fit closes in on the tightest CORE of the samples, then takes back all that this explains.
 CORE, EXPLAINED = 0.45, 0.99
 CORE_ROUNDS, WIDENING_ROUNDS = 5, 4
@@ -32,20 +34,23 @@ def sample_of(values: Array, chosen: Bools, most: int = MOST_SAMPLES) -> Float32
     """(channels, samples): a bounded number of the chosen sites, always the same ones."""
     sites = np.flatnonzero(chosen)
     if len(sites) > most:
-        sites = sites[(np.arange(most) * (5**0.5 - 1) / 2 % 1 * len(sites)).astype(int)]
+        sites = sites[(np.arange(most) * GOLDEN_RATIO % 1 * len(sites)).astype(int)]
     return values.reshape(len(values), -1).take(sites, axis=1).astype(np.float32, copy=False)
 
 
 def deviations(samples: Array) -> Float64:
-    """Each channel's, from the median distance to its median."""
+    """Each channel's median absolute deviation (MAD), scaled to a normal's standard deviation."""
     if not samples.size:
         return np.zeros(len(samples))
     distances = np.abs(samples - median(samples)[:, None])
-    return np.asarray(1.4826 * median(distances), float)
+    return np.asarray(MAD_TO_DEVIATION * median(distances), float)
 
 
 def fit_gaussian(samples: Float32, floor: Float64) -> Gaussian:
-    """A reweighted minimum covariance determinant, with the covariance `floor` added."""
+    """A reweighted minimum covariance determinant (MCD), with the covariance `floor` added.
+
+    Each concentration step refits to the samples of least Mahalanobis distance.
+    """
     channels, count = samples.shape
     if count <= 2 * channels + 2:  # The core would hold too few for a covariance.
         return _floored(np.zeros(channels), np.diag(deviations(samples) ** 2), floor)

@@ -35,7 +35,7 @@ class Template:
     def difference(self, planes: Float32) -> tuple[Float32, PairNoise]:
         """What registration tolerance leaves of it, and its noise."""
         before, floor = self.planes, self.prior.floor
-        chosen = _lively_sites(before, planes, floor)
+        chosen = _noisy_sites(before, planes, floor)
         if not are_related(before, planes, chosen, floor):  # Only their fine detail is noise.
             difference = planes - before
             return difference, learn_noise(difference - valid_mean(difference), chosen, self.prior)
@@ -68,11 +68,11 @@ def _is_sensor_noise(residuals: Float32) -> bool:
     return bool(middle > LEAST_DETAIL and high < MOST_UNEVEN * middle)
 
 
-def _lively_sites(before: Float32, after: Float32, floor: Array) -> Bools:
+def _noisy_sites(before: Float32, after: Float32, floor: Array) -> Bools:
     """The sites that can show noise. Where a picture is saturated or blank, none could show."""
     valid: Bools = np.isfinite(before[0] + after[0])
-    lively = valid.copy()
+    noisy = valid.copy()
     for planes in (before, after):
         steps = np.abs(np.diff(planes, append=planes[..., -1:])) > floor.reshape(-1, 1, 1, 1)
-        lively &= dilate(np.asarray(steps.any(axis=0), np.uint8), 2) > 0
-    return lively if np.count_nonzero(lively) >= 2 * FEWEST_WINDOWS else valid
+        noisy &= dilate(np.asarray(steps.any(axis=0), np.uint8), 2) > 0
+    return noisy if np.count_nonzero(noisy) >= 2 * FEWEST_WINDOWS else valid

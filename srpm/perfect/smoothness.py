@@ -7,7 +7,7 @@ from srpm.arrays import Float64
 
 # The rounding of a 16-bit image.
 LEAST_VARIANCE = 2.0**-32 / 12
-MEDIAN_ABSOLUTE_NORMAL = 0.67449
+MEDIAN_ABSOLUTE_NORMAL = 0.67449  # Φ⁻¹(3 / 4)
 # Candidates for 2βκ. The sweeps that an exact draw takes grow in proportion to it.
 STRENGTHS = np.append(0.0, np.geomspace(0.01, 6.0, 29))
 

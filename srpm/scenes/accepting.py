@@ -11,7 +11,7 @@ from srpm.scenes.reference import SceneReference
 from srpm.tiling import tiles
 from srpm.variants import MARGIN, learn_variant
 
-UNSTEADINESS = 0.3  # As a share of itself: cleared ground varies with the season.
+RELATIVE_DEVIATION = 0.3  # Cleared ground varies with the season.
 
 
 def accept_ground(
@@ -29,5 +29,7 @@ def accept_ground(
             departures = np.stack([each.observed - each.expected for each in pairs])
             corner, gain = (rows.start, columns.start), residuals.standard.gain
             area = patch.mask(window)[None]
-            variants.append(learn_variant(corner, departures, area, residuals, gain, UNSTEADINESS))
+            variants.append(
+                learn_variant(corner, departures, area, residuals, gain, RELATIVE_DEVIATION)
+            )
     return replace(reference, variants=(*reference.variants, *variants))

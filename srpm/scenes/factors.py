@@ -70,7 +70,10 @@ def sites_of(dates: Sequence[Float32]) -> Float32:
 
 
 def learn_factors(sites: Float32, days: Float64, floor: Array, extra: int = MOST_EXTRA) -> Factors:
-    """With `extra` at 0, there are no more loadings than bands, and so no seasons."""
+    """Alternating least squares from principal components: dates' maps, then sites' loadings.
+
+    With `extra` at 0, there are no more loadings than bands, and so no seasons.
+    """
     count, bands, _ = sites.shape
     valid = np.isfinite(sites[:, 0])
     centres, units = (

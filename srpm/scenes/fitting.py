@@ -33,7 +33,7 @@ from srpm.scenes.registration import shift_of, shifted
 from srpm.scenes.regression import predicted, whitening_of
 from srpm.scratch import Scratch
 
-FOLDS, FEWEST_FOLDED = 5, 8
+FOLDS, FEWEST_FOLDED = 5, 8  # Of the cross-validation, and the fewest dates that get one.
 SAMPLE_SIDE = 500
 # Of all dates together: in the sample, and in the part of a tile that one thread solves.
 SAMPLE_BYTES, TILE_BYTES, ALL_TILES_BYTES = 256 << 20, 512 << 20, 2048 << 20
@@ -99,7 +99,7 @@ class SceneFitting:
         for indices, planes in self._unseen:
             geometry = Geometry(size := planes.shape[2:])
             scratch = Scratch(size[1], len(planes), STORED)
-            scratch[slice(0, size[0]), slice(0, size[1])] = _last(planes)
+            scratch[slice(0, size[0]), slice(0, size[1])] = _channels_last(planes)
             location = whole.cover.location.rescaled(np.divide(size, self._size), np.zeros(2))
             reference = replace(
                 whole,
@@ -216,7 +216,7 @@ class SceneFitting:
                     # A margin would have the neighbouring blocks of every file decoded as well.
                     planes = replace(scene, read=read).planes(window, margin=0)
                 dates[date] = self._factors.whitened(date, planes)
-            scratch[window] = _last(self._factors.ground(dates))
+            scratch[window] = _channels_last(self._factors.ground(dates))
 
         threads = min(self._threads, max(ALL_TILES_BYTES // (line * step), 1))
         for done, _ in enumerate(map_in_order(learn, parts, threads)):
@@ -239,5 +239,5 @@ def _measure(
     return np.diag(fit.covariance) ** 0.5, alike, reach_by_cluster(residuals, owners, count)
 
 
-def _last(planes: Float32) -> Float32:
+def _channels_last(planes: Float32) -> Float32:
     return np.moveaxis(planes[:, 0], 0, -1)

@@ -1,4 +1,4 @@
-"""Which part of a scene is unchanged, and so what the ground should look like in its light.
+"""Relative radiometric normalisation: the ground in a scene's light, from its unchanged part.
 
 Usually that is the majority. But where radiometry is calibrated, a majority that lies far from what
 is expected has itself changed, and the ground that still looks as expected is the guide.
@@ -56,6 +56,7 @@ def likeness(first: Float32, second: Float32, chosen: Bools) -> float:
 
 
 def detail_of(planes: Float32) -> Float32:
+    """A difference of Gaussians, which drops both noise and broad change."""
     return valid_blur(planes, SMOOTHING) - valid_blur(planes, WIDE)
 
 

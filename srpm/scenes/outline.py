@@ -90,8 +90,8 @@ def with_appearance(outline: Outline, amplitudes: Float32, pair: Pair) -> Outlin
 
 
 def _clusters_of(points: Float32) -> Clusters:
-    places, random = np.zeros(points.shape[1], int), np.random.default_rng(0)
-    return Partition((1, 1, 1), points, places, CLASS_CLUSTERS, random, False).clusters()
+    folds, random = np.zeros(points.shape[1], int), np.random.default_rng(0)
+    return Partition((1, 1, 1), points, folds, CLASS_CLUSTERS, random, False).clusters()
 
 
 def _both_scenes(pair: Pair) -> Float32:
@@ -104,7 +104,10 @@ def _points(standard: Float64, values: Float32) -> Float32:
 
 
 def learn_outline(amplitudes: Float32, usual: float) -> Outline:
-    """Two Gaussians of one variance for the roots. `usual` is unchanged ground's median."""
+    """Fit a mixture of two Gaussians of one variance to the amplitudes' roots, by EM.
+
+    The threshold is where both are equally probable. `usual` is unchanged ground's median.
+    """
     roots = np.sqrt(sample_of(amplitudes[None], np.isfinite(amplitudes))[0], dtype=float)
     threshold = HIGHEST * usual
     moved = (roots > quantile(roots, START)).astype(float) if len(roots) else roots

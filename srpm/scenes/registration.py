@@ -8,9 +8,10 @@ from srpm.filters import valid_blur
 from srpm.noise.robust import deviations, sample_of
 
 FARTHEST = 8.0  # In sites. Georeferenced scenes lie closer than this.
+# In sites: a shift that is not undone, and one that is interpolated without its neighbour.
 NEGLIGIBLE, SLIGHT = 0.05, 0.15
 SIDE, FEWEST_SITES = 512, 500  # Of the part that is compared.
-ROUNDS = 4
+ROUNDS = 4  # Of Lucas–Kanade.
 BAND = 0.7, 3.0  # A difference of these Gaussians drops both noise and broad change.
 LEAST_CORRELATION = 0.2
 CUBIC = -0.5  # Keys's parameter, which makes the interpolation exact for quadratics.
@@ -34,6 +35,7 @@ def shifted(planes: Float32, shift: complex) -> Float32:
 
 
 def _cubic(part: float) -> Float32:
+    """The five taps of Keys's cubic convolution, for a shift by this part of a site."""
     x = np.abs(np.arange(-2, 3) - part)
     near, far = ((CUBIC + 2) * x - CUBIC - 3) * x * x + 1, CUBIC * (((x - 5) * x + 8) * x - 4)
     return np.asarray(np.where(x < 1, near, far * (x < 2)), np.float32)

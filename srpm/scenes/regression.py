@@ -38,6 +38,7 @@ def predicted(mapping: Array, loadings: Float32) -> Float32:
 
 
 def by_offset(loadings: Float64, values: Float64, expected: Float64) -> Float64:
+    """The expected slopes, with only the intercepts fitted."""
     return _through_means(expected[:, 1:], loadings, values)
 
 
@@ -84,7 +85,7 @@ def fit_robustly(
     trusted = np.ones(values.shape[1], bool) if trusted is None else trusted
     ground, starts = predicted(expected, loadings), [np.ones(len(values))]
     if solve is by_canonical_variates:  # The two may be in any units.
-        starts.append(_spreads(values[:, trusted], floor) / _spreads(ground[:, trusted], 1e-30))
+        starts.append(_ranges(values[:, trusted], floor) / _ranges(ground[:, trusted], 1e-30))
     fits = [
         _concentrate(solve, loadings, values, gains[:, None] * expected, floor, trusted)
         for gains in starts
@@ -100,6 +101,7 @@ def _concentrate(
     floor: Array,
     trusted: Bools,
 ) -> Fit:
+    """The concentration steps of least trimmed squares, then reweighting by a χ² cut-off."""
     exact, mapping, bands = (loadings.astype(float), values.astype(float)), expected, len(values)
     rest = values - predicted(expected, loadings)
     rest -= median(rest[:, trusted])[:, None]
@@ -121,10 +123,11 @@ def _concentrate(
 
 
 def whitening_of(covariance: Float64) -> Float64:
-    """As a map."""
+    """The map x → L⁻¹ x, where L L' is the covariance's Cholesky factorisation."""
     root = np.linalg.inv(np.linalg.cholesky(covariance))
     return np.column_stack([np.zeros(len(root)), root])
 
 
-def _spreads(samples: Float32, floor: Array | float) -> Float64:
+def _ranges(samples: Float32, floor: Array | float) -> Float64:
+    """From the 20th percentile to the 80th."""
     return np.asarray(np.maximum(quantile(samples, 0.8) - quantile(samples, 0.2), floor), float)

@@ -37,6 +37,7 @@ class NoiseScaling:
     jitter: Float32  # For each band: the misregistration in sites, over the noise.
 
     def residuals(self, pair: Pair) -> Float32:
+        """(observed − expected) / √(inflation² + mean over the bands of (jitter × slope)²)."""
         squares = np.square(pair.inflated(self.usual) * self.by_cluster[pair.labels])
         if self.jitter.any():
             squares += _contrast(pair.expected, self.jitter)

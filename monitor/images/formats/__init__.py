@@ -13,7 +13,7 @@ from monitor.images.formats import jpeg, jpeg_segments, pillow, png, pnm, tags, 
 from monitor.images.formats.raster import Raster, cut_short
 from monitor.images.limits import too_large
 
-_HEAD_BYTES = 348
+_HEAD_BYTES = 348  # NIfTI-1's signature ends there.
 _JP2_METADATA_BYTES = 2**18
 _SIGNATURES = re.compile(
     rb"(?P<JPEG>\xff\xd8)"

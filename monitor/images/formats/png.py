@@ -24,7 +24,7 @@ _BANDS = {_GREY: 1, _COLOUR: 3, _PALETTE: 1, _GREY_ALPHA: 2, _COLOUR_ALPHA: 4}
 _KIND_BY_BYTES = {1: _GREY, 2: _GREY_ALPHA, 3: _COLOUR, 4: _COLOUR_ALPHA}  # Of a pixel, at 8 bits.
 _HEADER = struct.Struct(">IIBBBBB")
 _KEPT = (b"IHDR", b"PLTE", b"tRNS", b"eXIf", b"acTL")
-_BEST_DEFLATE_RATIO = 1032
+_BEST_DEFLATE_RATIO = 1032  # 258 bytes in two bits.
 
 
 def read_png(data: bytes) -> Raster:

@@ -35,7 +35,7 @@ class Raster:
 
 
 def in_memory(samples: Array, orientation: int = 1) -> Raster:
-    """A raster of decoded samples, bands last, turned upright by an EXIF orientation."""
+    """A raster of decoded samples, bands last, rotated upright by an EXIF orientation."""
     samples = upright(samples, orientation)
     every_band = list(range(samples.shape[-1]))
 
