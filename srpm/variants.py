@@ -14,14 +14,12 @@ from srpm.descriptors.pixels import Residuals, rotated
 from srpm.filters import blur, dilate, erode
 
 MARGIN = 3  # In sites, around an outline that is accepted.
-MOST_SHOWN = 1.25
+MOST_SHOWN = 1.25  # The largest β.
 OWN_LIGHT = 0.1  # A lamp or a glossy label follows the scene's light only to within this share.
 # A mean of n frames adds 1 / n of the noise's variance, and the same error to every frame.
 MEAN_ERROR = 3.0
-CHANCE_VARIANCE = (
-    2.0  # Up to this many times the place's own variance is chance, and beyond it counts so.
-)
-SPREAD = 4.0
+# Up to so many times the place's own variance is chance. What lies beyond has this weight.
+CHANCE_VARIANCE, EXCESS_WEIGHT = 2.0, 4.0
 EDGE_JITTER, DETAIL = 0.2, 3.0  # In sites.
 
 
@@ -77,11 +75,11 @@ def learn_variant(
     area: Bools,
     noise: Residuals,
     gain: Float32,
-    unsteadiness: float,
+    relative_deviation: float,
 ) -> Variant:
     """From (frames, channels, ...) departures in a box, where `noise`'s components have this gain.
 
-    The look is taken to vary by the share `unsteadiness` of itself, beyond what these frames show.
+    The look is taken to vary by `relative_deviation` of itself, beyond what these frames show.
     """
     seen = np.isfinite(departures[:, :1]) & area
     count = np.maximum(seen.sum(axis=0), 1).astype(np.float32)
@@ -89,7 +87,7 @@ def learn_variant(
     rests = [np.where(valid, each - mean, 0) for each, valid in zip(departures, seen, strict=True)]
     squares = sum(np.square(rotated(each, noise.rotation) * gain) for each in rests)
     variances = np.stack([blur(each, 1.0) for each in squares / np.maximum(count - 1, 1)])
-    excess = SPREAD * np.maximum(variances - CHANCE_VARIANCE, 0)
+    excess = EXCESS_WEIGHT * np.maximum(variances - CHANCE_VARIANCE, 0)
     # Wiener's weight on the fine detail, or the noise in a faint look would outweigh the look.
     smooth = np.stack([blur(each, DETAIL) for each in mean])
     detail = np.square(rotated(mean - smooth, noise.rotation) * gain) * count
@@ -97,6 +95,6 @@ def learn_variant(
     mean = (mean - (mean - smooth) * np.minimum(CHANCE_VARIANCE / (energy + 1e-9), 1)) * area
     look = rotated(mean, noise.rotation)
     edges = np.stack([dilate(each, 1) - erode(each, 1) for each in look]) / 2
-    steady = ((unsteadiness * look) ** 2 + (EDGE_JITTER * edges) ** 2) * gain**2
+    steady = ((relative_deviation * look) ** 2 + (EDGE_JITTER * edges) ** 2) * gain**2
     variance = dilate(excess.max(axis=0), 2) + steady.max(axis=0) + MEAN_ERROR / count[0]
     return Variant(*corner, mean, np.asarray(variance * area, np.float32))

@@ -12,9 +12,9 @@ from monitor.errors import FrameRejectedError
 from monitor.images.formats.tags import Directory
 from monitor.images.image import Grid
 from monitor.images.writing import georeferencing, replacing
-from srpm.arrays import Array, Bools
+from srpm.arrays import Array
 
-_LAYOUT = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
+TILED = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
 
 
 class ProbabilityWriter:
@@ -22,11 +22,9 @@ class ProbabilityWriter:
         self._dataset = dataset
         self._lock = Lock()
 
-    def write(
-        self, rows: slice, columns: slice, probability: Array, valid: Bools | None = None
-    ) -> None:
-        """Store one window, from any thread. NaN and what is not valid become nodata."""
-        known = np.isfinite(probability) if valid is None else np.isfinite(probability) & valid
+    def write(self, rows: slice, columns: slice, probability: Array) -> None:
+        """Store one window, from any thread. NaN becomes nodata."""
+        known = np.isfinite(probability)
         with self._lock:
             dataset = self._dataset
             window = rows.indices(dataset.height)[:2], columns.indices(dataset.width)[:2]
@@ -46,10 +44,8 @@ def probability_writer(
     """
     if nodata is None or 0 <= nodata <= 1 or abs(nodata) > float(np.finfo(np.float32).max):
         nodata = np.nan
-    size, profile = (
-        (grid.height, grid.width),
-        {"dtype": "float32", "nodata": float(np.float32(nodata))},
-    )
+    size = (grid.height, grid.width)
+    profile = {"dtype": "float32", "nodata": float(np.float32(nodata))}
     with geotiff(path, size, grid, ["probability of change"], **profile) as dataset:
         yield ProbabilityWriter(dataset)
 
@@ -63,7 +59,7 @@ def geotiff(
 
     from monitor.images.formats.gdal import gdal_environment, gdal_name
 
-    profile |= georeferencing(grid) | _LAYOUT
+    profile |= georeferencing(grid) | TILED
     with replacing(path) as file:
         with (
             gdal_environment(),

@@ -8,10 +8,9 @@ import numpy as np
 from monitor.analysis import Analysis, ChangedRegion
 from monitor.images import Grid, Image, hectares_at, same_grid
 from monitor.images.ground import from_ground, reproject_points, to_ground
-from monitor.images.image import Window
 from monitor.images.warp import Reader, warped
 from monitor.observation import Overpass
-from srpm.arrays import Float32
+from srpm.arrays import Float32, Window
 from srpm.preprocess.geometry import Geometry
 from srpm.runlength import ROW
 from srpm.tiling import tiles
@@ -93,12 +92,12 @@ def hectares(analysis: Analysis, grid: Grid | None, overpass: Overpass) -> dict[
     """ψ and its interval as areas. A pixel's area is taken where the change lies."""
     if grid is None:
         return {}
-    look, size = overpass.look, np.array([grid.height, grid.width])
-    runs = look.changed if len(look.changed) else look.seen
+    findings, size = overpass.findings, np.array([grid.height, grid.width])
+    runs = findings.changed if len(findings.changed) else findings.seen
     rows, columns = np.divmod(runs.start[:: len(runs) // 200 + 1], ROW)
     scale = size / overpass.size
     pixel = float(hectares_at(grid, (rows + 0.5) * scale[0], (columns + 0.5) * scale[1]).mean())
-    judged = pixel * float(scale.prod()) * look.seen.size
+    judged = pixel * float(scale.prod()) * findings.seen.size
     shares = {"": analysis.psi, "_low": analysis.psi_low, "_high": analysis.psi_high}
     areas = {f"hectares{end}": judged * (share or 0.0) for end, share in shares.items()}
     return areas if np.isfinite(judged) else {}

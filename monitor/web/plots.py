@@ -47,7 +47,7 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class Posterior:
+class DensityPlot:
     curve: str  # SVG path data of the smoothed draws.
     ticks: list[float]  # Where the draws lie.
     low_x: float  # The ends of the interval.
@@ -68,9 +68,8 @@ class Timeline:
             if alert.frame_number in x_of
         ]
         pairs = zip(frames, self._xs, strict=True)
-        self.failures = [(frame.id, x) for frame, x in pairs if frame.verdict == "fail"][
-            -MOST_FAILURES:
-        ]
+        failures = [(frame.id, x) for frame, x in pairs if frame.verdict == "fail"]
+        self.failures = failures[-MOST_FAILURES:]
         verdicts = ["alarm" if frame.alarm else frame.status for frame in frames]
         self.stretches = [Stretch(*span) for span in _spans(verdicts) if span[0] != "scored"]
 
@@ -96,10 +95,8 @@ class Timeline:
         values = [frame.psi for frame in self.frames]
         if not (known := _known(values)):
             return None
-        lows, highs = (
-            [each.psi_low for each in self.frames],
-            [each.psi_high for each in self.frames],
-        )
+        lows = [each.psi_low for each in self.frames]
+        highs = [each.psi_high for each in self.frames]
         top = _round_up(max(*known, *_known(highs), SMALLEST_PSI_AXIS))
         edges = zip(self._runs(highs, top), self._runs(lows, top), strict=False)
         band = "".join(f"M{' '.join(upper + lower[::-1])}z" for upper, lower in edges)
@@ -130,7 +127,7 @@ class Timeline:
         return [list(filter(None, run)) for present, run in groupby(points, bool) if present]
 
 
-def posterior(draws: Sequence[float], low: float, high: float) -> Posterior | None:
+def posterior(draws: Sequence[float], low: float, high: float) -> DensityPlot | None:
     """None if the draws all agree. The sampler often stops after a few, too few for a histogram."""
     if len(set(draws)) < 2:
         return None
@@ -146,7 +143,7 @@ def posterior(draws: Sequence[float], low: float, high: float) -> Posterior | No
 
     heights = [_y(each, density.max()) for each in density]
     curve = " ".join(f"{x},{y}" for x, y in zip(across(grid.tolist()), heights, strict=True))
-    return Posterior(f"M0,100 {curve} 100,100z", across(draws[:MOST_TICKS]), *across((low, high)))
+    return DensityPlot(f"M0,100 {curve} 100,100z", across(draws[:MOST_TICKS]), *across((low, high)))
 
 
 def _squeezed(value: float, limit: float) -> float:

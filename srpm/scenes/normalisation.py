@@ -1,4 +1,4 @@
-"""Which part of a scene is unchanged, and so what the ground should look like in its light.
+"""Relative radiometric normalisation: the ground in a scene's light, from its unchanged part.
 
 Usually that is the majority. But where radiometry is calibrated, a majority that lies far from what
 is expected has itself changed, and the ground that still looks as expected is the guide.
@@ -56,6 +56,7 @@ def likeness(first: Float32, second: Float32, chosen: Bools) -> float:
 
 
 def detail_of(planes: Float32) -> Float32:
+    """A difference of Gaussians, which drops both noise and broad change."""
     return valid_blur(planes, SMOOTHING) - valid_blur(planes, WIDE)
 
 
@@ -97,10 +98,8 @@ class _Search:
                     return guided
         if is_usual:
             return usual
-        alike, step = (
-            likeness(*self._details, self.seen),
-            median(sample_of(self._departures, self.seen)),
-        )
+        alike = likeness(*self._details, self.seen)
+        step = median(sample_of(self._departures, self.seen))
         if np.linalg.norm(step) > FAR * self.tolerance and self._is_calibrated(alike, step):
             # An index falls under cloud as it does after a fire, but cloud leaves little detail.
             is_cloud = (
@@ -155,9 +154,9 @@ class _Search:
         level = median(self.values)
         gain = np.linalg.norm(level) / (np.linalg.norm(level - step) or 1)
         is_light = not scene.calibrated and alike > SAME_LIKENESS and 1 / LIGHT < gain < LIGHT
-        return not is_light and (
-            history.covers(scene.day) if history.is_series else scene.calibrated
-        )
+        if is_light:
+            return False
+        return history.covers(scene.day) if history.is_series else scene.calibrated
 
     @cached_property
     def _departures(self) -> Float32:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from monitor.errors import FrameRejectedError
-from monitor.images.image import Grid, Window
-from srpm.arrays import Array, Bools
+from monitor.images.image import Grid
+from srpm.arrays import Array, Bools, Window
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Raster:
 
 
 def in_memory(samples: Array, orientation: int = 1) -> Raster:
-    """A raster of decoded samples, bands last, turned upright by an EXIF orientation."""
+    """A raster of decoded samples, bands last, rotated upright by an EXIF orientation."""
     samples = upright(samples, orientation)
     every_band = list(range(samples.shape[-1]))
 

@@ -20,6 +20,7 @@ from monitor.images import (
     read_image,
     regions_geojson,
 )
+from monitor.images.ground import reproject_points
 from monitor.images.image import crop
 from monitor.images.warp import warped
 
@@ -137,6 +138,13 @@ def test_pixel_hectares(grid, hectares):
     assert pixel_hectares(grid) == pytest.approx(hectares, rel=1e-4)
 
 
+def test_a_place_that_a_map_lacks_is_nan_and_spoils_no_other():
+    x, y = reproject_points("EPSG:4326", UTM.crs, np.full(3, 15.0), np.array([0.0, 95, 0]))
+    assert_allclose([x, y], [[500_000, np.nan, 500_000], [0, np.nan, 0]], atol=1e-3)
+    local = 'LOCAL_CS["bench",UNIT["metre",1]]'
+    assert np.isnan(reproject_points(local, UTM.crs, *np.ones((2, 100_000)))).all()
+
+
 def signed_area(ring):
     x, y = (np.array(ring) - ring[0]).T
     return (x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2
@@ -154,7 +162,7 @@ def test_regions():
     east, north = transform("EPSG:4326", UTM.crs, *np.transpose(outline))
     bounds = min(east), max(east), min(north), max(north)
     assert_allclose(bounds, (500_500, 500_800, 4_998_800, 4_999_000), rtol=0, atol=0.05)
-    assert regions_geojson(probability, UTM, np.zeros((300, 400), bool))["features"] == []
+    assert regions_geojson(np.zeros((300, 400)), UTM)["features"] == []
 
 
 def test_a_region_is_cut_at_the_date_line():
