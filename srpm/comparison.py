@@ -89,7 +89,7 @@ def _compare(
     if not (evidence.score > limit and count):
         stays = np.zeros(criteria.sweeps or FEWEST_ROUNDS)
         return Comparison(evidence, valid, count, stays, places=description.places)
-    layers = len(description.pixel_layers)
+    layers = len(evidence.distances) - bool(model.learned)
     if opener:
         opening = opener(evidence, limit, valid)
     elif model.pixels and evidence.peaks.argmax() < layers:
@@ -103,7 +103,7 @@ def _compare(
     moves = sample_moves(opening.areas, seed=criteria.seed, sweeps=criteria.sweeps, counted=counted)
     probability, size = moves.probability, valid.size / moves.probability.size
     moved = probability > 0.5
-    rim, changes = size * rim_of(moved[:, *core], opening.blur), _changes(opening, moved)
+    rim, changes = size * rim_of(moved[:, *core], opening.blur), opening.changes(moved)
     if probability.shape != valid.shape:
         enlarged = resize(np.fmax(probability, 0), valid.shape)
         probability = np.where(valid, enlarged, np.float32(np.nan))
@@ -111,20 +111,6 @@ def _compare(
     return Comparison(
         evidence, probability, count, movers, rim, moves.inexact_draws, description.places, changes
     )
-
-
-def _changes(opening: Opening, moved: Bools) -> list[Change]:
-    changes, (rows, columns) = [], moved.shape[1:]
-    for label, (box, score) in enumerate(zip(opening.boxes, opening.scores, strict=True)):
-        own = moved[box] & (opening.areas.labels[box] == label)
-        if own.any():
-            down, across = (np.flatnonzero(own.any(axis=axes)) for axes in ((0, 2), (0, 1)))
-            top, bottom = ((box[1].start + np.array([down[0], down[-1] + 1])) / rows).tolist()
-            left, right = (
-                (box[2].start + np.array([across[0], across[-1] + 1])) / columns
-            ).tolist()
-            changes.append(Change((top, left, bottom, right), score))
-    return changes
 
 
 def _specks(sites: Array, least_sites: float) -> Bools:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from math import ceil, floor
 from typing import NamedTuple
 
@@ -77,11 +78,16 @@ class Evidence:
         return [self.scale.scores(each, index) for index, each in enumerate(self.distances)]
 
     @cached_property
+    def running(self) -> Float32:
+        """For each map, on the first one's grid, the highest score of it and the finer ones."""
+        running = np.array([resize(each, self.distances[0].shape) for each in self.scores])
+        for finer, own in pairwise(running):
+            np.maximum(finer, own, out=own)
+        return running
+
+    @property
     def highest(self) -> Float32:
-        """On the first map's grid, the highest score that any map has there."""
-        return np.asarray(
-            np.max([resize(each, self.distances[0].shape) for each in self.scores], 0)
-        )
+        return np.asarray(self.running[-1])
 
     def peak(self, box: Extent | None = None) -> Peak:
         """Over all sites, or over those whose middle lies in a box and the finest that touch it."""

@@ -4,9 +4,11 @@ OpenCV knows only pictures, so a volume is done slice by slice and then along it
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from srpm.arrays import Array, Float32, GridShape
 
@@ -37,27 +39,29 @@ def halve(values: Float32) -> Float32:
     return resize(values, (depth, rows, columns))
 
 
-def box_mean(values: Float32, side: int = 3) -> Float32:
-    """Over windows of `side` sites along each axis, with zeros beyond the edge."""
-    taps, one, edge = (
-        np.full(side, 1 / side, np.float32),
-        np.ones(1, np.float32),
-        cv2.BORDER_CONSTANT,
-    )
+def _filtered(values: Float32, taps: Float32, border: int) -> Float32:
+    """With the same taps along each axis."""
     return _separable(
         values,
-        lambda plane: cv2.sepFilter2D(plane, -1, taps, taps, borderType=edge),
-        lambda lines: cv2.sepFilter2D(lines, -1, one, taps, borderType=edge),
+        lambda plane: cv2.sepFilter2D(plane, -1, taps, taps, borderType=border),
+        lambda lines: cv2.sepFilter2D(lines, -1, np.ones(1, np.float32), taps, borderType=border),
     )
+
+
+def box_mean(values: Float32, side: int = 3) -> Float32:
+    """Over windows of `side` sites along each axis, with zeros beyond the edge."""
+    return _filtered(values, np.full(side, 1 / side, np.float32), cv2.BORDER_CONSTANT)
 
 
 def blur(values: Float32, sigma: float, border: int = cv2.BORDER_REFLECT) -> Float32:
     """Gaussian, with a deviation of `sigma` sites."""
-    return _separable(
-        values,
-        lambda plane: cv2.GaussianBlur(plane, (0, 0), sigma, borderType=border),
-        lambda lines: cv2.GaussianBlur(lines, (1, 0), 0, sigmaY=sigma, borderType=border),
-    )
+    return _filtered(values, _gaussian(sigma), border)
+
+
+@lru_cache(maxsize=64)
+def _gaussian(sigma: float) -> Float32:
+    """Out to four deviations."""
+    return np.asarray(cv2.getGaussianKernel(round(8 * sigma + 1) | 1, sigma), np.float32)
 
 
 def dilate(values: Array, reach: int) -> Array:
@@ -68,6 +72,13 @@ def dilate(values: Array, reach: int) -> Array:
         lambda plane: cv2.dilate(plane, np.ones((side, side), np.uint8)),
         lambda lines: cv2.dilate(lines, np.ones((side, 1), np.uint8)),
     )
+
+
+def label(mask: Array) -> Array:
+    """Numbers the parts of a mask of bytes that join at faces, from 1."""
+    if len(mask) > 1:
+        return np.asarray(ndimage.label(mask)[0])
+    return np.asarray(cv2.connectedComponents(mask[0], connectivity=4)[1][None])
 
 
 def erode(values: Float32, reach: int) -> Float32:

@@ -78,17 +78,20 @@ def sample_moves(
         raise ValueError(f"sweeps must be at least 1, not {sweeps}")
     grid, is_flat = areas.log_odds.shape, len(areas.log_odds) == 1
     lattice = lattice_of(grid, FLAT_PATCH if is_flat else VOLUME_PATCH)
-    planes = np.stack([areas.amplitudes, areas.labels, areas.log_odds], dtype=np.float32)
-    valid, opened, probability = survey(lattice, planes[2], planes[:1])
+    planes = [
+        np.ascontiguousarray(each[None], np.float32)
+        for each in (areas.amplitudes, areas.labels, areas.log_odds)
+    ]
+    valid, opened, probability = survey(lattice, planes[2][0], planes[0])
     patches = np.flatnonzero(opened)
     pull = 4.0 * (FLAT_COUPLING if is_flat else VOLUME_COUPLING)
     graph = Graph(lattice.axes, lattice.black, patches, opened, pull)
-    values, labels, odds = (gather(lattice, patches, opened, each[None])[:, 0] for each in planes)
+    values, labels, odds = (gather(lattice, patches, opened, each)[:, 0] for each in planes)
     values, labels = np.ascontiguousarray(values), labels.astype(np.int32)
     sites = values, labels, field_of(graph, valid, np.ascontiguousarray(odds))
     priors, is_settled = np.empty((0, 6)), areas.stay_weight is None
     if areas.stay_weight is not None:
-        sizes = np.bincount(areas.labels[areas.log_odds > -np.inf], minlength=1)
+        sizes = np.bincount(labels[_lanes(opened[patches])], minlength=1)
         priors = priors_of(sizes, areas.stay_weight)
     moving, stream = np.zeros((2, len(opened)), np.int64), new_stream(seed)
     moving[:, patches] = _words(values > 0.5)
@@ -114,6 +117,10 @@ def sample_moves(
 
 def _words(lanes: Bools) -> Array:
     return np.packbits(lanes, axis=-1, bitorder="little").view("<i8")[..., 0]
+
+
+def _lanes(words: Array) -> Bools:
+    return np.unpackbits(words[:, None].view(np.uint8), axis=1, bitorder="little").view(bool)
 
 
 def _precise(draws: list[int]) -> bool:

@@ -110,13 +110,17 @@ def _changed_regions(result: Result, size: tuple[int, ...]) -> list[ChangedRegio
 def _box_in_frame(result: Result, sides: list[float], size: tuple[int, ...]) -> Box:
     (rows, columns), (height, width) = result.sites.geometry.grid[1:], size[-2:]
     (rotation, shift), middle = result.sites.motion, complex(columns, rows) / 2
-    corners = [
-        rotation * (complex(x, y) - middle) + shift + middle for x in sides[2:] for y in sides[:2]
-    ]
-    left, right = _span([corner.real for corner in corners], width, columns)
-    top, bottom = _span([corner.imag for corner in corners], height, rows)
-    return left, top, right - left, bottom - top
+    top, bottom, left, right = sides
+    # The centre moves with the frame, and the half sides grow as the box is rotated.
+    centre = rotation * (complex(left + right, top + bottom) / 2 - middle) + shift + middle
+    cosine, sine = abs(rotation.real) / 2, abs(rotation.imag) / 2
+    across, down = right - left, bottom - top
+    x, wide = _span(centre.real, cosine * across + sine * down, width, columns)
+    y, high = _span(centre.imag, sine * across + cosine * down, height, rows)
+    return x, y, wide, high
 
 
-def _span(places: list[float], pixels: int, sites: int) -> list[int]:
-    return [min(max(round(end * pixels / sites), 0), pixels) for end in (min(places), max(places))]
+def _span(centre: float, reach: float, pixels: int, sites: int) -> tuple[int, int]:
+    """Its start and its length, in pixels."""
+    start = min(max(round((centre - reach) * pixels / sites), 0), pixels)
+    return start, min(max(round((centre + reach) * pixels / sites), 0), pixels) - start

@@ -106,7 +106,7 @@ class Residuals:
 
         def in_box(box: tuple[slice, ...]) -> Float32:
             offsets = rotated(planes[:, *box], self.rotation) - mean[:, *box]
-            return np.asarray(offsets * gain[:, *box] / inflation)
+            return np.asarray(offsets * gain[:, *box] * (1 / inflation))
 
         return in_box
 
@@ -159,7 +159,8 @@ def is_spiky(frames: Iterable[Float32]) -> bool:
 
 
 def rotated(planes: Float32, rotation: Float32) -> Float32:
-    matrix = np.column_stack([np.zeros(len(rotation), np.float32), rotation])
+    matrix = np.zeros((len(rotation), len(planes) + 1), np.float32)
+    matrix[:, 1:] = rotation
     return transform(matrix, np.ascontiguousarray(_flat(planes))).reshape(planes.shape)
 
 

@@ -1,29 +1,23 @@
 """The steps of blocked Gibbs sampling that every sampler shares."""
 
-import math
-
 import numpy as np
 
-from srpm.arrays import Array, Float32, Float64
-from srpm.kernels.conjugate import draw_gaussian, observe
+from srpm.arrays import Array, Float32
+from srpm.kernels.conjugate import observe
 from srpm.kernels.elementary import exp
-from srpm.kernels.jit import borrowing, inline, kernel
-from srpm.kernels.random import gamma
+from srpm.kernels.jit import borrowing, kernel
 from srpm.kernels.simd import (
     Lanes,
-    count_bits,
     fill,
     filled_bits,
     less_bits,
     load,
+    lowest_bit,
     maximum,
     store,
     where_less,
 )
 from srpm.mixture import NO_CLUSTER, Mixture, Points
-
-# Keeps a log weight finite when a gamma variate of tiny shape underflows.
-LEAST_PEAK = 1e-300
 
 
 @borrowing
@@ -90,11 +84,6 @@ def _count_point(
         observe(mixture.intensity.natural, cluster, points.intensity, at, float(sign))
 
 
-@inline
-def lowest_bit(bits: np.uint64) -> int:
-    return int(count_bits(~bits & (bits - np.uint64(1))))
-
-
 @kernel
 def relabel(points: Points, mixture: Mixture, labels: Array, new_labels: Array) -> None:
     """Copy `new_labels` to `labels`, and move the points that change between the posteriors."""
@@ -107,25 +96,3 @@ def relabel(points: Points, mixture: Mixture, labels: Array, new_labels: Array) 
             _count_point(points, (block, lane), mixture, labels[block, lane], -1)
             _count_point(points, (block, lane), mixture, new_labels[block, lane], 1)
             labels[block, lane] = new_labels[block, lane]
-
-
-@inline
-def new_workspace(mixture: Mixture) -> Float64:
-    side = max(mixture.location.natural.shape[1], mixture.intensity.natural.shape[1]) + 1
-    return np.empty((side, side))
-
-
-@kernel
-def draw_parameters(mixture: Mixture, first: Array, stream: Array) -> None:
-    """Draw weights and both Gaussians. Clusters first[g] to first[g + 1] share out weight one."""
-    work = new_workspace(mixture)
-    for group in range(len(first) - 1):
-        total = 0.0
-        for cluster in range(first[group], first[group + 1]):
-            weight = gamma(stream, mixture.mass[cluster] + mixture.members[cluster])
-            total += weight
-            weight *= draw_gaussian(mixture.location, cluster, stream, work)
-            weight *= draw_gaussian(mixture.intensity, cluster, stream, work)
-            mixture.log_peak[cluster] = math.log(weight + LEAST_PEAK)
-        for cluster in range(first[group], first[group + 1]):
-            mixture.log_peak[cluster] -= math.log(total)

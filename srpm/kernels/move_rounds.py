@@ -5,13 +5,21 @@ import numpy as np
 from srpm.arrays import Array, Float32, Float64
 from srpm.kernels.elementary import chance_of
 from srpm.kernels.ising import LOWER, Graph, couple_from_past, neighbours_set
-from srpm.kernels.jit import kernel
+from srpm.kernels.jit import borrowing, kernel
 from srpm.kernels.random import gamma, next_key, normal
-from srpm.kernels.simd import LANES, load, store
+from srpm.kernels.simd import count_bits, lane_sum, less_bits, load, lowest_bit, store, where_bits
 
-FIRST_HORIZON = 8
+FIRST_HORIZON = 4
 # The columns of an area's prior: each cluster's mean and its weight, then the variance's.
 STAY_MEAN, STAY_KAPPA, MOVE_MEAN, MOVE_KAPPA, VARIANCE, NU = range(6)
+
+
+@borrowing
+def _first_area(areas: Array, block: int, sites: np.uint64) -> tuple[int, np.uint64]:
+    """The area of the first of a patch's `sites`, and those of them that are in it."""
+    area = areas[block, lowest_bit(sites)]
+    step = load(areas, block) - area
+    return area, sites & less_bits(step * step, 0.5)
 
 
 @kernel
@@ -21,13 +29,16 @@ def _draw_lines(
     """Draw each area's clusters. Return the slope and intercept of its log likelihood ratio."""
     sums = np.zeros((len(priors), 2, 3))
     for block, patch in enumerate(graph.patches):
-        opened, moved = graph.opened[patch], moving[patch]
-        for lane in range(LANES):
-            if opened >> lane & 1:
-                area, side, value = areas[block, lane], moved >> lane & 1, values[block, lane]
-                sums[area, side, 0] += 1
-                sums[area, side, 1] += value
-                sums[area, side, 2] += value * value
+        left, moved = np.uint64(graph.opened[patch]), np.uint64(moving[patch])
+        while left:
+            area, own = _first_area(areas, block, left)
+            left ^= own
+            for side in range(2):
+                chosen = own & (moved if side else ~moved)
+                value = where_bits(np.int64(chosen), load(values, block), 0.0)
+                sums[area, side, 0] += count_bits(chosen)
+                sums[area, side, 1] += lane_sum(value)
+                sums[area, side, 2] += lane_sum(value * value)
     lines, means, kappas = np.empty((len(priors), 2), np.float32), np.empty(2), np.empty(2)
     for area in range(len(priors)):
         nu = priors[area, NU]
@@ -63,16 +74,18 @@ def run_rounds(
     Its chance of a move in each round is added to `chances`.
     """
     values, areas, fixed_field = sites
-    field, horizon, inexact = np.empty_like(fixed_field), FIRST_HORIZON, 0
+    field, horizon, inexact = fixed_field.copy(), FIRST_HORIZON, 0
     for index in range(len(words)):
-        lines = np.zeros((1, 2), np.float32)
         if len(priors):
             lines = _draw_lines(graph, moving[LOWER], values, areas, priors, stream)
-        for block in range(len(field)):
-            for lane in range(LANES):
-                area = areas[block, lane]
-                ratio = lines[area, 0] * values[block, lane] + lines[area, 1]
-                field[block, lane] = fixed_field[block, lane] + ratio
+            for block, patch in enumerate(graph.patches):
+                left, total = np.uint64(graph.opened[patch]), load(fixed_field, block)
+                while left:
+                    area, own = _first_area(areas, block, left)
+                    left ^= own
+                    ratio = lines[area, 0] * load(values, block) + lines[area, 1]
+                    total += where_bits(np.int64(own), ratio, 0.0)
+                store(field, block, total)
         horizons = min(horizon, horizon_limit), horizon_limit
         met = couple_from_past(graph, field, next_key(stream), horizons, moving)
         # Starting too near costs the work three times over.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.allocate import log_density, lowest_bit
+from srpm.kernels.allocate import log_density
 from srpm.kernels.jit import borrowing
 from srpm.kernels.simd import (
     LANES,
@@ -19,6 +19,7 @@ from srpm.kernels.simd import (
     fill,
     less_bits,
     load,
+    lowest_bit,
     maximum,
     smallest,
     store,

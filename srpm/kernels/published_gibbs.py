@@ -6,18 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from srpm.arrays import Array, Float32, Float64
-from srpm.kernels.allocate import (
-    LEAST_PEAK,
-    draw_candidate,
-    new_workspace,
-    relabel,
-)
+from srpm.kernels.allocate import draw_candidate, relabel
 from srpm.kernels.conjugate import draw_gaussian
 from srpm.kernels.jit import borrowing, kernel
 from srpm.kernels.prune import Pruner, prepare_bounds, score_candidates
 from srpm.kernels.random import gamma, next_key, normal, uniform_lanes
 from srpm.kernels.simd import count_bits, fill, filled_bits, less_bits, load, store, where_less
 from srpm.mixture import Mixture, Points
+
+# Keeps a log weight finite when a gamma variate of tiny shape underflows.
+LEAST_PEAK = 1e-300
 
 
 class IntensityPrior(NamedTuple):
@@ -128,7 +126,8 @@ def _record(state: State, tally: Tally, sweep: int) -> None:
 @kernel
 def run_sweeps(state: State, tally: Tally) -> None:
     """Run as many sweeps as `tally` has room for: parameters, then every point's label."""
-    work = new_workspace(state.mixture)
+    side = state.mixture.location.natural.shape[1] + 1
+    work = np.empty((side, side))
     new_labels = np.empty_like(state.labels)
     for sweep in range(len(tally.changed)):
         _draw_parameters(state, work)

@@ -246,5 +246,10 @@ def filled_bits(count: int) -> np.uint64:
 
 
 @inline
-def where_bits(bits: int, then: Lanes, otherwise: Lanes) -> Lanes:
+def lowest_bit(bits: np.uint64) -> int:
+    return int(count_bits(~bits & (bits - np.uint64(1))))
+
+
+@inline
+def where_bits(bits: int | np.integer, then: Lanes, otherwise: Lanes) -> Lanes:
     return where_less(0.0, _of_bits(bits), then, otherwise)

@@ -27,12 +27,15 @@ class Motion(NamedTuple):
 
 
 STILL = Motion()
+CUBIC = -0.75  # The slope of the interpolating kernel at 1.
 
 
 def warp(planes: Float32, motion: Motion, interpolation: int = cv2.INTER_CUBIC) -> Float32:
     """Samples of (planes, rows, columns) at each pixel's moved position; NaN outside the frame."""
     if motion == STILL:
         return planes
+    if motion.rotation == 1 and motion.interpolates and interpolation == cv2.INTER_CUBIC:
+        return _shifted(planes, motion.shift)
     rows, columns = planes.shape[1:]
     rotation, middle = motion.rotation, complex(columns - 1, rows - 1) / 2
     origin = motion.shift + middle - rotation * middle + (1 + 1j)
@@ -46,3 +49,26 @@ def warp(planes: Float32, motion: Motion, interpolation: int = cv2.INTER_CUBIC) 
         framed = cv2.copyMakeBorder(plane, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=np.nan)
         cv2.warpAffine(framed, matrix, (columns, rows), target, flags, cv2.BORDER_REPLICATE)
     return warped
+
+
+def _shifted(planes: Float32, shift: complex) -> Float32:
+    """A shift alone is a separable filter, which is several times as fast."""
+    (left, across), (top, down) = (divmod(each, 1) for each in (shift.real, shift.imag))
+    rows, columns = planes.shape[1:]
+    margin = int(max(abs(left), abs(top))) + 2
+    start = margin + int(top) - 1, margin + int(left) - 1
+    taps, shifted = (_cubic_taps(across), _cubic_taps(down)), np.empty_like(planes)
+    for plane, target in zip(planes, shifted, strict=True):
+        framed = cv2.copyMakeBorder(
+            plane, margin, margin, margin, margin, cv2.BORDER_CONSTANT, value=np.nan
+        )
+        part = framed[start[0] : start[0] + rows + 3, start[1] : start[1] + columns + 3]
+        target[:] = cv2.sepFilter2D(part, -1, *taps, anchor=(0, 0))[:rows, :columns]
+    return shifted
+
+
+def _cubic_taps(fraction: float) -> Float32:
+    """Keys's weights for the samples at −1, 0, 1 and 2, as `cv2.INTER_CUBIC` has them."""
+    near, far = fraction, 1 - fraction
+    inner = [((CUBIC + 2) * each - CUBIC - 3) * each**2 + 1 for each in (near, far)]
+    return np.array([CUBIC * near * far**2, *inner, CUBIC * far * near**2], np.float32)

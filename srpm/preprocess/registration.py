@@ -136,7 +136,7 @@ class Registration:
     def _simplify(self, motion: Motion) -> Motion:
         """The plainest motion that the landmarks cannot tell from this one."""
         whole = complex(round(motion.shift.real), round(motion.shift.imag))
-        for plainer in (STILL, Motion(shift=whole)):
+        for plainer in (STILL, Motion(shift=whole), Motion(shift=motion.shift)):
             shift = (motion.shift - plainer.shift) / 2**self.finest
             if visibility(self.landmarks[self.finest], motion.rotation - 1, shift) < NEGLIGIBLE:
                 return plainer

@@ -113,7 +113,7 @@ def _open(odds: Float32, evidence: Evidence, limit: float, valid: Bools) -> Open
     cells = failing_areas(evidence.highest, limit, GATE)
     opened = cells.repeat(CELL, 1).repeat(CELL, 2)[:, : odds.shape[1], : odds.shape[2]]
     odds = np.where(valid, np.where(opened, odds, np.float32(-np.inf)), np.float32(np.nan))
-    return Opening(Areas.settled(odds), FINE, [], [])
+    return Opening(Areas.settled(odds), FINE, [])
 
 
 def _described(marked: Bools, magnitudes: Float32, scores: Float32, corner: list[int]) -> Runs:

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from srpm.kernels import elementary, random
-from srpm.kernels.allocate import draw_parameters, relabel
+from srpm.kernels.allocate import relabel
+from srpm.kernels.conjugate import draw_gaussian
 from srpm.kernels.partition import least_squares_draw
 from srpm.kernels.simd import LANES, load, store
 from srpm.mixture import Mixture, Points
@@ -96,7 +97,9 @@ def test_gaussians_are_drawn_from_the_niw(dimensions):
     generator = np.random.default_rng(0)
     belief = random_belief(generator, dimensions)
     mixture = mixture_of(belief, 20_000)
-    draw_parameters(mixture, np.array([0, 20_000]), random.new_stream(0))
+    stream, work = random.new_stream(0), np.empty((dimensions + 2, dimensions + 2))
+    for cluster in range(20_000):
+        draw_gaussian(mixture.intensity, cluster, stream, work)
     shift, root = np.split(mixture.intensity.whitening.astype(float), [1], axis=2)
     direction = generator.normal(size=dimensions)
     ratio = direction @ np.linalg.inv(belief.scale) @ direction
