@@ -70,7 +70,7 @@ def test_the_draws_follow_the_exact_posterior(areas):
     [
         ("(2 * gamma(stream, nu / 2))", "gamma(stream, nu / 2)"),
         ("normal(stream) * np.sqrt", "0 * np.sqrt"),
-        ("fixed_field[block, lane] + ratio", "fixed_field[block, lane] + ratio / 2"),
+        ("(own), ratio, 0.0)", "(own), ratio / 2, 0.0)"),
     ],
 )
 def test_a_broken_sampler_is_seen(monkeypatch, right, wrong):
