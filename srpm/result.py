@@ -1,9 +1,10 @@
 """The outcome of comparing one frame with a reference."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -40,9 +41,20 @@ class ChangeMap:
             return np.where(self.sites, np.float32(0), np.float32(np.nan))
         return self.sites
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Most frames pass, and their booleans would be most of what a process sends back."""
+        if self.sites.dtype == bool:
+            return _unpacked, (self.geometry, self.motion, np.packbits(self.sites).tobytes())
+        return ChangeMap, (self.geometry, self.motion, self.sites)
+
     def __call__(self) -> Float32:
         pixels = self.geometry.to_pixels(self.probability.astype(np.float32), self.motion)
         return np.asarray(np.clip(pixels, 0, 1))
+
+
+def _unpacked(geometry: Geometry, motion: Motion, bits: bytes) -> ChangeMap:
+    sites = np.unpackbits(np.frombuffer(bits, np.uint8), count=math.prod(geometry.grid))
+    return ChangeMap(geometry, motion, sites.view(bool).reshape(geometry.grid))
 
 
 @dataclass(frozen=True)

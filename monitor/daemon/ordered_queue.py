@@ -23,7 +23,7 @@ FEWEST_A_THREAD, MOST_A_THREAD = 5, 32
 MOST_BYTES = 256 << 20
 
 
-@dataclass
+@dataclass(eq=False)
 class _Ticket:
     arrival: Arrival
     future: Future[Outcome] | None = None  # None if there is nothing to work on.
@@ -137,12 +137,17 @@ class OrderedQueue:
             alike = files_with(connection, stream_id, digests, times)
         for ticket, path in zip(tickets, paths, strict=True):
             ticket.earlier = earlier.get(path) or self._before_its_move(ticket.arrival, alike)
-            if ticket.arrival.source and not ticket.is_repeat:
-                reading, timeout = self._inbox.folder.reading, self._config.frame_timeout
-                job = Job(
-                    ticket.arrival.source, reading, self._baseline, timeout, self._inbox.allowance
-                )
-                ticket.future = self._services.workers.submit(job)
+        new = {
+            each: each.arrival.source
+            for each in tickets
+            if each.arrival.source and not each.is_repeat
+        }
+        terms = self._inbox.folder.reading, self._baseline, self._config.frame_timeout
+        jobs = [Job(source, *terms, self._inbox.allowance) for source in new.values()]
+        if self._baseline:
+            self._services.workers.processes.start(self._baseline, len(self._inbox))
+        for ticket, future in zip(new, self._services.workers.submit(jobs), strict=True):
+            ticket.future = future
 
     def _before_its_move(self, arrival: Arrival, alike: Sequence[Record]) -> Record | None:
         """A move keeps a file's bytes and time. A frozen camera repeats only the bytes."""

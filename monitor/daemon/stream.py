@@ -210,6 +210,7 @@ class Stream:
             )
             if uncovered and self._baselining.learn_uncovered(stream):
                 return False
+            self._services.workers.processes.start(baseline, self.health().backlog)
             self._loaded = _Loaded(key, baseline, weaknesses(baseline, uncovered))
             release_memory()
             self._log.info("scoring by baseline version %d", key[0])

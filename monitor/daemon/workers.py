@@ -9,6 +9,7 @@ from concurrent.futures import CancelledError, Future, InvalidStateError
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -20,6 +21,7 @@ from monitor.daemon.sharing import Share, map_shared
 from monitor.errors import FrameRejectedError
 from monitor.images.source import MOST_HELD
 from monitor.pipeline import Baseline, has_tiles
+from monitor.processes import BATCH, Processes
 from monitor.store.database import StoreError
 from srpm.arrays import Window
 from srpm.scenes.tile import TileJob, TileResult
@@ -27,6 +29,7 @@ from srpm.scenes.tile import TileJob, TileResult
 CLOSE_SECONDS = 3
 # So many large scenes at a time are decoded and cut up. Their tiles keep all threads busy.
 MOST_CUT_UP = 2
+FEWEST_IN_BATCH = 4  # Fewer frames are not worth sending to a process.
 
 Made = TypeVar("Made")
 
@@ -62,6 +65,7 @@ class Workers:
 
     def __init__(self, threads: int, notes: Path, remote: Remote | None = None) -> None:
         self.threads = threads
+        self.processes = Processes(1 if remote else threads)
         self._notes = CrashNotes(notes)
         self._remote = remote
         self._tasks: queue.SimpleQueue[_Task | Share[TileResult] | None] = queue.SimpleQueue()
@@ -72,10 +76,31 @@ class Workers:
         for _ in range(threads):
             self._hire()
 
-    def submit(self, job: Job) -> Future[Outcome]:
-        task = _Task(job)
-        self._tasks.put(task)
-        return task.future
+    def submit(self, jobs: Sequence[Job]) -> list[Future[Outcome]]:
+        """Of one stream."""
+        tasks, batches = [*map(_Task, jobs)], -(-len(jobs) // BATCH)
+        for start, stop in pairwise(
+            len(jobs) * each // max(batches, 1) for each in range(batches + 1)
+        ):
+            batch, first = tasks[start:stop], jobs[0]
+            if first.baseline and len(batch) >= FEWEST_IN_BATCH:
+                work = [_work_of(each.job) for each in batch]
+                done = self.processes.submit(first.baseline, work, first.timeout)
+                done.add_done_callback(partial(self._settle, batch))
+            else:
+                self._queue(batch)
+        return [task.future for task in tasks]
+
+    def _settle(self, batch: list[_Task], done: Future[list[Outcome] | None]) -> None:
+        if (outcomes := done.result()) is None:
+            self._queue(batch)
+        for task, outcome in zip(batch, outcomes or (), strict=False):
+            with suppress(InvalidStateError):  # Cancelled.
+                task.future.set_result(outcome)
+
+    def _queue(self, tasks: list[_Task]) -> None:
+        for task in tasks:
+            self._tasks.put(task)
 
     def patrol(self) -> None:
         """Replace threads that are past their time, and give their jobs a last try."""
@@ -88,6 +113,7 @@ class Workers:
 
     def close(self) -> None:
         """Let the jobs in hand finish, unless they take long."""
+        self.processes.close()
         if self._remote:
             self._remote.close()
         for _ in self._hired:
@@ -133,8 +159,7 @@ class Workers:
         if not (self._remote and job.baseline) or task.suspect or job.source.size > MOST_HELD:
             return self._from_here(task)
         try:
-            work = partial(perform, job.source, job.reading, allowance=job.allowance)
-            return self._remote.perform(work, job.baseline, job.timeout)
+            return self._remote.perform(_work_of(job), job.baseline, job.timeout)
         except Exception as error:
             if task.future.cancelled():
                 raise InvalidStateError from error
@@ -184,3 +209,8 @@ class Workers:
     def _isolated(self, job: Job) -> Outcome:
         with self._isolation:
             return perform_isolated(job)
+
+
+def _work_of(job: Job) -> Callable[[Baseline], Outcome]:
+    """For another process, which has its own copy of the baseline."""
+    return partial(perform, job.source, job.reading, allowance=job.allowance)

@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 
 from monitor.errors import FrameRejectedError, UserError
 from monitor.images.products import (
+    PRODUCT_SUFFIXES,
     SAFE_FOLDERS,
     SAFE_METADATA,
     Product,
@@ -66,7 +67,9 @@ def frames_of(names: Iterable[str], folder: Path, settings: ReadSettings) -> Ite
 
 def product_at(path: str | PurePath, settings: ReadSettings) -> Product | None:
     """The product whose frame this file is."""
-    product = None if settings.spells_out_layout else product_of(whole := _absolute(path))
+    if not os.fspath(path).lower().endswith(PRODUCT_SUFFIXES) or settings.spells_out_layout:
+        return None
+    product = product_of(whole := _absolute(path))
     return product if product and product.frame == whole else None
 
 
@@ -115,7 +118,7 @@ def frame_name(path: str | PurePath, settings: ReadSettings) -> str:
         path, folders = product.frame, max(folders, SAFE_FOLDERS)
     if settings.band_files and SCENE not in settings.band_files[0]:
         folders = max(folders, 1)  # Bands called B04.tif have a folder for each scene.
-    return "/".join(PurePath(path).parts[-1 - folders :])
+    return "/".join(PurePath(path).parts[-1 - folders :]) if folders else os.path.basename(path)  # noqa: PTH119
 
 
 def time_from_name(

@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 from monitor.errors import FrameRejectedError
 from monitor.images.settings import CloudKind
 
+PRODUCT_SUFFIXES = ".jp2", ".tif"
 SAFE_METADATA = "MTD_MSIL2A.xml"
 SAFE_FOLDERS = 5  # Above a band: NAME.SAFE/GRANULE/L2A_.../IMG_DATA/R10m
 SENTINEL_SCALE = 1e-4

@@ -65,7 +65,8 @@ def tagged_time(content: bytes | Path) -> datetime | None:
                 case "JP2":
                     return tags.gdal_time(file.read(_JP2_METADATA_BYTES))
                 case "JPEG":
-                    exif = jpeg_segments.read_header(file.read()).exif
+                    data = file.read()
+                    exif = jpeg_segments.read_header(data).exif if b"Exif\0" in data else b""
                 case "PNG":
                     exif = png.png_exif(file.read())
                 case "WebP":

@@ -130,7 +130,9 @@ def test_saturated_pixels_stay_as_expected_in_brighter_light():
 @given(st.floats(-9, 9), st.floats(-9, 9))
 def test_a_plain_shift_is_warped_as_any_other_motion(across, down):
     planes = np.random.default_rng(0).random((2, 30, 40), np.float32)
-    shifted, rotated = (warp(planes, Motion(each, complex(across, down))) for each in (1, 1 + 1e-9j))
+    shifted, rotated = (
+        warp(planes, Motion(each, complex(across, down))) for each in (1, 1 + 1e-9j)
+    )
     both = np.isfinite(shifted + rotated)
     assert both.mean() > 0.35
     assert_allclose(shifted[both], rotated[both], atol=0.03)
