@@ -116,10 +116,7 @@ def analyse(
 
 
 def missed_share(baseline: Baseline) -> float:
-    """Of glaring marks, planted one at a time all over a camera's picture, how many pass.
-
-    Asking also spares the stream's first real defect a wait for the compiler.
-    """
+    """Of glaring marks, planted one at a time all over a camera's picture, how many pass."""
     if not isinstance(baseline.reference, Reference):
         return 0.0
     picture, missed = baseline.picture.values, []

@@ -1,7 +1,6 @@
 """Limits far beyond the range of a short, skewed and autocorrelated sample."""
 
 import numpy as np
-from scipy.optimize import brentq
 
 from srpm.arrays import Float64
 
@@ -52,6 +51,8 @@ def upper_limit(values: Float64, rate: float) -> float:
     The largest values are given a generalised Pareto tail. Averaging over its scale and shape is
     what allows for the error of estimation: the fewer independent values, the higher the limit.
     """
+    from scipy.optimize import brentq  # Slow to import, and needed once a baseline.
+
     ordered = np.sort(values)
     count = max(round(TAIL_SHARE * len(values)), min(len(values) - 1, 10))
     threshold = float(ordered[-count - 1])

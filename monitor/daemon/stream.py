@@ -33,6 +33,7 @@ from monitor.store.streams import Lease, LeaseEndedError, claim, get_stream, now
 from monitor.store.tables import Record
 from monitor.versions.stored import stored_baseline, stored_mask, with_drawn
 from monitor.versions.weaknesses import weaknesses
+from monitor.warm_up import warm_up
 
 RETRY_SECONDS = 1.0
 # After a failure that waiting will hardly mend, unless a baseline is activated first.
@@ -212,6 +213,7 @@ class Stream:
                 return False
             self._services.workers.processes.start(baseline, self.health().backlog)
             self._loaded = _Loaded(key, baseline, weaknesses(baseline, uncovered))
+            warm_up()
             release_memory()
             self._log.info("scoring by baseline version %d", key[0])
             for weakness in self._loaded.weaknesses:

@@ -20,9 +20,14 @@ ORDER = tuple_(frames.c.position, frames.c.number)
 _FILES_BY_PATH = select(files).where(
     files.c.stream_id == bindparam("stream_id"), files.c.path.in_(bindparam("paths"))
 )
+# Asked for more than the index holds, SQLite would rather go through all of the stream's files.
+_PATHS_BY_DIGEST = select(files.c.path).where(
+    files.c.stream_id == bindparam("stream_id"), files.c.digest.in_(bindparam("digests"))
+)
 _FILES_BY_DIGEST = (
     select(files)
-    .where(files.c.stream_id == bindparam("stream_id"), files.c.digest.in_(bindparam("digests")))
+    .where(files.c.stream_id == bindparam("stream_id"))
+    .where(files.c.path.in_(_PATHS_BY_DIGEST.correlate(None)))
     # A frozen camera gives any number of files the same digest.
     .where(files.c.modified_at.in_(bindparam("times")) | files.c.modified_at.is_(None))
     .limit(5000)

@@ -99,7 +99,9 @@ def run(
     config = load_config(source, options | reading.model_dump(exclude_unset=True))
     configure_logs(config.log_format)
     from monitor.daemon.daemon import Daemon
+    from monitor.warm_up import compile_ahead
 
+    compile_ahead()
     # Whole scenes pass through temporary files, and the system's folder for those is often memory.
     tempfile.tempdir = os.environ.get("TMPDIR") or str(config.state.absolute())
     is_file = os.path.isfile(source) and not is_video(Path(source))  # noqa: PTH113
