@@ -28,6 +28,7 @@ from monitor.simulate import Conditions, Defect, LineCamera
 from monitor.store.alerts import recent_alerts
 from monitor.store.frames import recent_frames
 from monitor.store.tables import Record
+from monitor.warm_up import compile_ahead
 
 SIZE = 192
 CONDITIONS = Conditions(SIZE, SIZE, channels=3, flicker=0.02, shake=1.0)
@@ -47,6 +48,7 @@ Story = Iterator[None]
 
 def run_demo(keep_running: bool, port: int | None) -> None:
     logging.getLogger("monitor").setLevel(logging.ERROR)  # The demo tells of alerts itself.
+    compile_ahead()
     with TemporaryDirectory(prefix="srpm-demo-") as root:
         stream = StreamConfig(folder=Path(root, "line-camera"), baseline_frames=BASELINE_FRAMES)
         stream.folder.mkdir()

@@ -3,11 +3,14 @@
 import atexit
 import subprocess
 import sys
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numba.core import event
 
+from monitor.config.models import usable_cores
+from monitor.judging.vitals import measure_vitals
 from srpm.areas import open_pixels
 from srpm.descriptors.pixels import Residuals, Standard
 from srpm.evidence import Evidence, Scale
@@ -23,6 +26,8 @@ def warm_up() -> None:
     residuals = Residuals(unit[None], Standard(0 * ones, ones), 1)
     opening = open_pixels(evidence, 2.0, ones[0] > 0, residuals, 9 * ones, 1)
     components(sample_moves(opening.areas, seed=0).probability > 0.5)
+    evidence.peak()
+    measure_vitals(ones, ones[0], 1.0)
 
 
 class _Ahead(event.Listener):  # type: ignore[misc]
@@ -39,9 +44,11 @@ class _Ahead(event.Listener):  # type: ignore[misc]
         pass
 
 
+@cache
 def compile_ahead() -> None:
     """If anything has to be compiled, a second process fills the cache with these meanwhile."""
-    event.register("numba:compile", _Ahead())
+    if usable_cores() > 1:
+        event.register("numba:compile", _Ahead())
 
 
 if __name__ == "__main__":

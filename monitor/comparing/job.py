@@ -24,6 +24,7 @@ from monitor.images import Image, ReadSettings, list_frames, open_scene, read_im
 from monitor.judging.scene_learning import Opener
 from monitor.pipeline import Baseline, analyse, has_tiles, learn
 from monitor.settings import GROUND_PRESETS, AnalysisSettings
+from monitor.warm_up import compile_ahead
 from srpm.lazy import Mapped, map_in_order
 from srpm.noise.pair import PAIR_SCORES
 from srpm.published.reference import PublishedReference
@@ -109,6 +110,7 @@ def _prepared(
 
     What can be refused is refused before anything is learned.
     """
+    compile_ahead()
     baseline, references = None, [job.reference]
     if area := job.reading.area:  # One flag says both what is read and what is judged.
         job = replace(job, analysis=job.analysis.model_copy(update={"area": area}))

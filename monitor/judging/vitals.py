@@ -5,7 +5,7 @@ import xxhash
 
 from monitor.observation import Vitals
 from srpm.arrays import Array, Float32, Float64
-from srpm.kernels.jit import borrowing, gil_kernel
+from srpm.kernels.jit import gil_kernel, inline
 from srpm.preprocess.light import SATURATED
 
 SAMPLED_ROWS = 24
@@ -30,7 +30,7 @@ def measure_vitals(pixels: Array, planes: Float32, ceiling: float) -> Vitals:
     )
 
 
-@borrowing
+@inline
 def _row_sums(row: Float32, centre: np.float32, saturation: np.float32) -> Sums:
     """The count of valid values, their sum and squares about `centre`, and those saturated."""
     zero = np.float32(0)
@@ -46,7 +46,7 @@ def _row_sums(row: Float32, centre: np.float32, saturation: np.float32) -> Sums:
     return count, total, squares, saturated
 
 
-@borrowing
+@inline
 def _squared_bends(before: Float32, middle: Float32, after: Float32) -> np.float32:
     total = np.float32(0)
     for x in range(after.size):

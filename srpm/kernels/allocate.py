@@ -3,9 +3,10 @@
 import numpy as np
 
 from srpm.arrays import Array, Float32
+from srpm.kernels.borrowing import borrowed
 from srpm.kernels.conjugate import observe
 from srpm.kernels.elementary import exp
-from srpm.kernels.jit import borrowing, kernel
+from srpm.kernels.jit import inline, kernel
 from srpm.kernels.simd import (
     Lanes,
     fill,
@@ -20,7 +21,7 @@ from srpm.kernels.simd import (
 from srpm.mixture import NO_CLUSTER, Mixture, Points
 
 
-@borrowing
+@inline
 def squared_distance(points: Float32, block: int, whitening: Float32, cluster: int) -> Lanes:
     """The squared Mahalanobis distance of a block's points from a cluster."""
     # With the usual dimensions as constants, the compiler unrolls the loops.
@@ -33,7 +34,7 @@ def squared_distance(points: Float32, block: int, whitening: Float32, cluster: i
     return _distance_in(points.shape[1], points, block, whitening, cluster)
 
 
-@borrowing
+@inline
 def _distance_in(
     dimensions: int, points: Float32, block: int, whitening: Float32, cluster: int
 ) -> Lanes:
@@ -46,7 +47,7 @@ def _distance_in(
     return total
 
 
-@borrowing
+@inline
 def log_density(points: Points, block: int, mixture: Mixture, cluster: int) -> Lanes:
     """log(w_k N(s | θ_k) N(z | θ_k)) for a block's points."""
     distance = squared_distance(points.location, block, mixture.location.whitening, cluster)
@@ -54,7 +55,7 @@ def log_density(points: Points, block: int, mixture: Mixture, cluster: int) -> L
     return mixture.log_peak[cluster] - 0.5 * distance
 
 
-@borrowing
+@inline
 def draw_candidate(scores: Float32, count: int, chance: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """Draw one of the first `count` rows of log `scores` in each lane, overwriting them.
 
@@ -74,7 +75,7 @@ def draw_candidate(scores: Float32, count: int, chance: Lanes) -> tuple[Lanes, L
     return chosen, greatest, total
 
 
-@borrowing
+@inline
 def _count_point(
     points: Points, at: tuple[int, int], mixture: Mixture, cluster: int, sign: int
 ) -> None:
@@ -87,6 +88,7 @@ def _count_point(
 @kernel
 def relabel(points: Points, mixture: Mixture, labels: Array, new_labels: Array) -> None:
     """Copy `new_labels` to `labels`, and move the points that change between the posteriors."""
+    points, mixture = borrowed(points), borrowed(mixture)
     for block in range(len(labels)):
         step = load(new_labels, block) - load(labels, block)
         changed = less_bits(0.0, step * step) & filled_bits(points.filled[block])

@@ -14,7 +14,7 @@ from numba.extending import get_cython_function_address
 from scipy import special
 
 from srpm.arrays import Array, Float64
-from srpm.kernels.jit import borrowing, inline, kernel, native
+from srpm.kernels.jit import inline, kernel, native
 from srpm.kernels.random import normal_of, random_bits, uniform_at
 
 # Linking SciPy's function by name, unlike ctypes, leaves the kernels cacheable.
@@ -63,7 +63,7 @@ def truncated_quantile(mean: float, deviation: float, chance: float) -> float:
     return 1 - value if mirrored else value
 
 
-@borrowing
+@inline
 def _conditional_mean(posterior: Posterior, chains: Float64, chain: int, index: int) -> float:
     site, total = posterior.sites[index], 0.0
     for axis in range(len(posterior.strides)):

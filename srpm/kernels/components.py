@@ -3,10 +3,10 @@
 import numpy as np
 
 from srpm.arrays import Array, Bools
-from srpm.kernels.jit import borrowing, kernel
+from srpm.kernels.jit import inline, jitable, kernel
 
 
-@kernel
+@jitable
 def _runs(mask: Bools) -> tuple[Array, Array]:
     """The first and the stop column of each run of (lines, columns), and each line's first run."""
     lines, columns = mask.shape
@@ -26,7 +26,7 @@ def _runs(mask: Bools) -> tuple[Array, Array]:
     return edges[:count].reshape(-1, 2), first_run
 
 
-@borrowing
+@inline
 def _root(parent: Array, run: int) -> int:
     while parent[run] != run:
         parent[run] = parent[parent[run]]
@@ -34,7 +34,7 @@ def _root(parent: Array, run: int) -> int:
     return run
 
 
-@borrowing
+@inline
 def _join(runs: Array, first_run: Array, lines: tuple[int, int], gap: int, parent: Array) -> None:
     """Join the runs of two lines that overlap, or with a `gap` of 1 touch at a corner."""
     one, other = first_run[lines[0]], first_run[lines[1]]

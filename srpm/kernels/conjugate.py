@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from srpm.arrays import Array, Float32, Float64
-from srpm.kernels.jit import borrowing
+from srpm.kernels.jit import inline
 from srpm.kernels.random import gamma, normal
 from srpm.niw import Gaussians
 
@@ -17,7 +17,7 @@ from srpm.niw import Gaussians
 LEAST_PIVOT_SHARE = 1e-13
 
 
-@borrowing
+@inline
 def observe(
     natural: Float64, cluster: int, points: Float32, at: tuple[int, int], sign: float
 ) -> None:
@@ -33,7 +33,7 @@ def observe(
         _observe_in(points.shape[1], natural, cluster, points, at, sign)
 
 
-@borrowing
+@inline
 def _observe_in(
     dimensions: int,
     natural: Float64,
@@ -52,7 +52,7 @@ def _observe_in(
             natural[owner, row + 1, column + 1] += signed * points[block, column, lane]
 
 
-@borrowing
+@inline
 def _factorise(dimensions: int, natural: Float64, cluster: int, factor: Float64) -> None:
     """Write the Cholesky factor to the top left of `factor`, with its diagonal inverted."""
     for row in range(dimensions + 1):
@@ -67,7 +67,7 @@ def _factorise(dimensions: int, natural: Float64, cluster: int, factor: Float64)
                 factor[row, row] = 1 / math.sqrt(max(rest, least))
 
 
-@borrowing
+@inline
 def _solve_row(factor: Float64, whitening: Float32, cluster: int, axis: int) -> float:
     """Divide the last row of `factor` by the triangle above it, to give a row of `whitening`."""
     last = len(factor) - 1
@@ -80,7 +80,7 @@ def _solve_row(factor: Float64, whitening: Float32, cluster: int, axis: int) -> 
     return float(factor[last, axis + 1])
 
 
-@borrowing
+@inline
 def draw_gaussian(gaussians: Gaussians, cluster: int, stream: Array, work: Float64) -> float:
     """Draw a cluster's Gaussian and return the determinant of its whitening.
 
@@ -94,7 +94,7 @@ def draw_gaussian(gaussians: Gaussians, cluster: int, stream: Array, work: Float
     return _draw_in(dimensions, gaussians, cluster, stream, work)
 
 
-@borrowing
+@inline
 def _draw_in(
     dimensions: int, gaussians: Gaussians, cluster: int, stream: Array, work: Float64
 ) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 
 from srpm.arrays import Array, Float32
 from srpm.kernels.elementary import chance_of
-from srpm.kernels.jit import borrowing, inline, kernel
+from srpm.kernels.jit import inline, kernel
 from srpm.kernels.random import random_bits, uniform_lanes
 from srpm.kernels.simd import LANES, Lanes, aligned_rows, less_bits, load, store, where_bits
 from srpm.lattice import FIRST_FACE, LANE_STEP, LAST_FACE, PATCH_STEP, SPAN
@@ -37,7 +37,7 @@ def _either(choice: int, unset: int, is_set: int) -> int:
     return unset ^ (choice & (unset ^ is_set))
 
 
-@borrowing
+@inline
 def _count_neighbours(words: Array, patch: int, axes: Array) -> Count:
     own, ones, twos, fours = words[np.uint64(patch)], 0, 0, 0
     for axis in range(len(axes)):
@@ -50,7 +50,7 @@ def _count_neighbours(words: Array, patch: int, axes: Array) -> Count:
     return ones, twos, fours
 
 
-@borrowing
+@inline
 def neighbours_set(words: Array, patch: int, axes: Array) -> Lanes:
     """For each site of a patch, how many of its neighbours have their bit set in `words`."""
     ones, twos, fours = _count_neighbours(words, patch, axes)
@@ -67,7 +67,7 @@ def field_of(graph: Graph, valid: Array, log_odds: Float32) -> Float32:
     return field
 
 
-@borrowing
+@inline
 def _update(words: Array, patch: int, axes: Array, colour: int, rises: Array) -> None:
     """`rises[k]` holds the sites that become 1 if k of their neighbours are."""
     ones, twos, fours = _count_neighbours(words, patch, axes)

@@ -14,6 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 # These let loops vectorise while NaN and infinity keep their meaning.
 FAST_MATH = {"contract", "reassoc", "arcp", "afn", "nsz"}
+OPTIONS = {"fastmath": FAST_MATH, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
@@ -27,7 +28,7 @@ def gil_kernel(function: Function) -> Function:
 
 
 def _cached(function: Function, releases: bool) -> Function:
-    compiler = numba.njit(cache=True, nogil=releases, fastmath=FAST_MATH, error_model="numpy")
+    compiler = numba.njit(cache=True, nogil=releases, **OPTIONS)
     # The setting is global, and other users of numba in this process keep theirs.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
     try:
@@ -36,27 +37,14 @@ def _cached(function: Function, releases: bool) -> Function:
         numba.config.CACHE_DIR = theirs
 
 
-def inline(function: Function) -> Function:
-    """Compile a small helper into its callers, so that their loops still vectorise."""
-    compiler = numba.njit(forceinline=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
-    return cast(Function, compiler(function))
-
-
-def borrowing(function: Function) -> Function:
-    """Like `inline`, for a helper that neither makes nor returns an array.
-
-    numba otherwise counts references to every array of a tuple atomically on each call, which
-    costs several times the arithmetic in the samplers' inner loops.
-    """
-    compiler = numba.njit(
-        forceinline=True, _nrt=False, nogil=True, fastmath=FAST_MATH, error_model="numpy"
-    )
-    return cast(Function, compiler(function))
-
-
 def jitable(function: Function) -> Function:
-    """Leave a function as Python, and let kernels call it too."""
-    return cast(Function, register_jitable(function))
+    """Leave a function as Python, and let kernels call it. It compiles faster than one of them."""
+    return cast(Function, register_jitable(**OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """Like `jitable`, but compiled into its callers, so that their loops still vectorise."""
+    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
 
 
 def native(meaning: Callable[..., Any], compiled: Any) -> Any:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.jit import borrowing, kernel
+from srpm.kernels.jit import inline, kernel
 from srpm.kernels.runs import read, write
 from srpm.kernels.simd import LANES, Lanes, aligned_rows, fill, load, minimum, store
 
@@ -46,7 +46,7 @@ def lowest_rows(costs: Float32, most: int) -> Array:
     return rows
 
 
-@borrowing
+@inline
 def _square(block: Float32, whitening: Float32, cluster: int, split: int) -> Lanes:
     total = fill(0.0)
     for row in range(whitening.shape[1]):
@@ -87,7 +87,7 @@ def whitened_squares(points: Float32, labels: Array, whitening: Float32, split: 
     return squares.reshape(labels.shape)
 
 
-@borrowing
+@inline
 def _load_points(places: Float32, values: Float32, at: int, count: int, block: Float32) -> None:
     split, total = places.shape
     for column in range(split):

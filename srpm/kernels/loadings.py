@@ -3,7 +3,7 @@
 import numpy as np
 
 from srpm.arrays import Float32
-from srpm.kernels.jit import kernel
+from srpm.kernels.jit import jitable, kernel
 
 BLOCK = 128  # Sites that are solved side by side, so that the inner loops vectorise.
 ROUNDS = 4
@@ -83,7 +83,7 @@ def solve_loadings(values: Float32, factors: Float32, spread: Float32) -> Float3
     return found
 
 
-@kernel
+@jitable
 def _squares(values: Float32, factors: Float32, loadings: Float32, squares: Float32) -> None:
     """Of one date's residuals."""
     rest = np.empty(BLOCK, np.float32)
@@ -136,7 +136,7 @@ def _factorise(matrix: Float32) -> None:
             matrix[row, row, x] = np.sqrt(max(matrix[row, row, x] + one, one))
 
 
-@kernel
+@jitable
 def _substitute(root: Float32, vector: Float32) -> None:
     for row in range(len(vector)):
         for column in range(row):

@@ -5,7 +5,7 @@ import numpy as np
 from srpm.arrays import Array, Float32, Float64
 from srpm.kernels.elementary import chance_of
 from srpm.kernels.ising import LOWER, Graph, couple_from_past, neighbours_set
-from srpm.kernels.jit import borrowing, kernel
+from srpm.kernels.jit import inline, jitable, kernel
 from srpm.kernels.random import gamma, next_key, normal
 from srpm.kernels.simd import count_bits, lane_sum, less_bits, load, lowest_bit, store, where_bits
 
@@ -14,7 +14,7 @@ FIRST_HORIZON = 4
 STAY_MEAN, STAY_KAPPA, MOVE_MEAN, MOVE_KAPPA, VARIANCE, NU = range(6)
 
 
-@borrowing
+@inline
 def _first_area(areas: Array, block: int, sites: np.uint64) -> tuple[int, np.uint64]:
     """The area of the first of a patch's `sites`, and those of them that are in it."""
     area = areas[block, lowest_bit(sites)]
@@ -22,7 +22,7 @@ def _first_area(areas: Array, block: int, sites: np.uint64) -> tuple[int, np.uin
     return area, sites & less_bits(step * step, 0.5)
 
 
-@kernel
+@jitable
 def _draw_lines(
     graph: Graph, moving: Array, values: Float32, areas: Array, priors: Float64, stream: Array
 ) -> Float32:

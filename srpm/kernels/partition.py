@@ -3,7 +3,7 @@
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.jit import borrowing, kernel
+from srpm.kernels.jit import inline, kernel
 from srpm.kernels.random import uniform
 from srpm.kernels.simd import (
     Lanes,
@@ -21,7 +21,7 @@ from srpm.kernels.simd import (
 from srpm.mixture import Points
 
 
-@borrowing
+@inline
 def _distance_from(points: Float32, block: int, seed_block: int, seed_lane: int) -> Lanes:
     total = fill(0.0)
     for axis in range(points.shape[1]):
@@ -30,7 +30,7 @@ def _distance_from(points: Float32, block: int, seed_block: int, seed_lane: int)
     return total
 
 
-@borrowing
+@inline
 def _pick(weights: Array, stream: Array) -> int:
     total, picked = 0.0, 0
     for index in range(len(weights)):

@@ -3,13 +3,13 @@
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.jit import borrowing, kernel
+from srpm.kernels.jit import inline, jitable, kernel
 from srpm.kernels.runs import read, write
 from srpm.kernels.simd import LANES, aligned_rows, filled_bits, less_bits, where_less
 from srpm.lattice import Lattice
 
 
-@borrowing
+@inline
 def _mark(lattice: Lattice, line: int, lines: int, x: int, run: np.uint64, words: Array) -> None:
     """Set the bits of a run in the words of its patches. Each slice has so many `lines`."""
     if not run:
@@ -47,12 +47,12 @@ def survey(lattice: Lattice, log_odds: Float32, values: Float32) -> tuple[Array,
     return lattice.inside & ~invalid, opened, blank
 
 
-@borrowing
+@inline
 def _site(position: Array, grid: tuple[int, int, int]) -> int:
     return int((position[0] * grid[1] + position[1]) * grid[2] + position[2])
 
 
-@kernel
+@jitable
 def _lane_sites(lattice: Lattice, grid: tuple[int, int, int]) -> Array:
     return np.array([_site(lattice.places[:, lane], grid) for lane in range(LANES)])
 

@@ -4,7 +4,7 @@ every call lets go of the GIL and has to get it back."""
 import numpy as np
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.jit import kernel
+from srpm.kernels.jit import jitable, kernel
 from srpm.kernels.residuals import SHARE
 
 MOST_PLACES = 24
@@ -30,7 +30,7 @@ def cell_means(planes: Float32, side: int) -> Float32:
     return means
 
 
-@kernel
+@jitable
 def _halved(values: Float32, length: int, stride: int) -> Float32:
     """A flat array, linearly interpolated to half its `length` along the axis of this `stride`."""
     half, outer = -(-length // 2), values.size // (length * stride)
@@ -50,7 +50,7 @@ def _halved(values: Float32, length: int, stride: int) -> Float32:
     return halved
 
 
-@kernel
+@jitable
 def _box_means(values: Float32, length: int, stride: int) -> Float32:
     """Of a flat array, over three sites along such an axis, with zeros beyond its ends."""
     means, third, span = np.empty_like(values), np.float32(1 / 3), length * stride
@@ -65,7 +65,7 @@ def _box_means(values: Float32, length: int, stride: int) -> Float32:
     return means
 
 
-@kernel
+@jitable
 def _fill_in(sums: Float32, channels: int, windows: Float32, start: int) -> None:
     """From a flat array of cell channels: signed means, the root mean energy, and valid shares."""
     last, count = len(windows) - 1, sums.size // len(windows)
@@ -82,7 +82,7 @@ def _fill_in(sums: Float32, channels: int, windows: Float32, start: int) -> None
         target[i] = np.sqrt(max(target[i], np.float32(0)) / np.float32(channels))
 
 
-@kernel
+@jitable
 def _seen_from_above(level: Float32, shape: tuple[int, int, int, int]) -> Float32:
     channels, depth, rows, columns = shape
     cells, means = (

@@ -11,7 +11,7 @@ import numpy as np
 
 from srpm.arrays import Array, Float32
 from srpm.kernels.allocate import log_density
-from srpm.kernels.jit import borrowing
+from srpm.kernels.jit import inline
 from srpm.kernels.simd import (
     LANES,
     Lanes,
@@ -72,7 +72,7 @@ class Pruner(NamedTuple):
         )
 
 
-@borrowing
+@inline
 def _transpose(whitening: Float32, boxes: Boxes) -> None:
     for cluster in range(len(whitening)):
         for row in range(whitening.shape[1]):
@@ -81,7 +81,7 @@ def _transpose(whitening: Float32, boxes: Boxes) -> None:
                 boxes.whitening[cluster // LANES, row, column, cluster % LANES] = term
 
 
-@borrowing
+@inline
 def prepare_bounds(mixture: Mixture, pruner: Pruner) -> None:
     """Take note of a new draw of the parameters."""
     _transpose(mixture.location.whitening, pruner.location)
@@ -90,7 +90,7 @@ def prepare_bounds(mixture: Mixture, pruner: Pruner) -> None:
         pruner.log_peak[cluster // LANES, cluster % LANES] = mixture.log_peak[cluster]
 
 
-@borrowing
+@inline
 def _least_distance(boxes: Boxes, block: int, group: int) -> Lanes:
     """A lower bound on each cluster's squared distance from the box, by interval arithmetic."""
     total = fill(0.0)
@@ -105,7 +105,7 @@ def _least_distance(boxes: Boxes, block: int, group: int) -> Lanes:
     return total
 
 
-@borrowing
+@inline
 def score_candidates(points: Points, block: int, mixture: Mixture, pruner: Pruner) -> int:
     """Fill `pruner.scores` and `pruner.names` for a block, and return how many there are."""
     for group in range(len(pruner.bound)):
@@ -135,7 +135,7 @@ def score_candidates(points: Points, block: int, mixture: Mixture, pruner: Prune
     return _drop_faint(pruner, count, greatest - pruner.margin)
 
 
-@borrowing
+@inline
 def _drop_faint(pruner: Pruner, count: int, needed: Lanes) -> int:
     """Drop the candidates that prove too faint at every point, to save their exponentials."""
     kept = 0

@@ -7,8 +7,9 @@ import numpy as np
 
 from srpm.arrays import Array, Float32, Float64
 from srpm.kernels.allocate import draw_candidate, relabel
+from srpm.kernels.borrowing import borrowed
 from srpm.kernels.conjugate import draw_gaussian
-from srpm.kernels.jit import borrowing, kernel
+from srpm.kernels.jit import inline, jitable, kernel
 from srpm.kernels.prune import Pruner, prepare_bounds, score_candidates
 from srpm.kernels.random import gamma, next_key, normal, uniform_lanes
 from srpm.kernels.simd import count_bits, fill, filled_bits, less_bits, load, store, where_less
@@ -52,7 +53,7 @@ class Tally(NamedTuple):
     changes: Float32
 
 
-@borrowing
+@inline
 def _draw_intensities(state: State) -> None:
     """Draw every v_k given σ², then σ² given them."""
     moments, _, whitening = state.mixture.intensity
@@ -85,7 +86,7 @@ def _draw_intensities(state: State) -> None:
             whitening[cluster, channel, channel + 1] = per_deviation
 
 
-@borrowing
+@inline
 def _draw_parameters(state: State, work: Float64) -> None:
     mixture = state.mixture
     for cluster in range(len(mixture.mass)):
@@ -95,7 +96,7 @@ def _draw_parameters(state: State, work: Float64) -> None:
     _draw_intensities(state)
 
 
-@borrowing
+@inline
 def _draw_labels(state: State, labels: Array) -> None:
     pruner = state.pruner
     prepare_bounds(state.mixture, pruner)
@@ -109,7 +110,7 @@ def _draw_labels(state: State, labels: Array) -> None:
         store(labels, block, label)
 
 
-@borrowing
+@inline
 def _record(state: State, tally: Tally, sweep: int) -> None:
     changed = 0
     for block in range(len(state.labels)):
@@ -127,8 +128,13 @@ def _record(state: State, tally: Tally, sweep: int) -> None:
 def run_sweeps(state: State, tally: Tally) -> None:
     """Run as many sweeps as `tally` has room for: parameters, then every point's label."""
     side = state.mixture.location.natural.shape[1] + 1
-    work = np.empty((side, side))
-    new_labels = np.empty_like(state.labels)
+    _sweep(state, tally, np.empty((side, side)), np.empty_like(state.labels))
+
+
+@jitable
+def _sweep(state: State, tally: Tally, work: Float64, new_labels: Array) -> None:
+    state, tally = borrowed(state), borrowed(tally)
+    work, new_labels = borrowed(work), borrowed(new_labels)
     for sweep in range(len(tally.changed)):
         _draw_parameters(state, work)
         _draw_labels(state, new_labels)

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 
 from srpm.arrays import Array, Float32, Float64
-from srpm.kernels.jit import borrowing, inline, instruction, kernel
+from srpm.kernels.jit import inline, instruction, jitable
 from srpm.kernels.simd import FLOATS, INTEGERS, LANES, LANES_TYPE, splat
 
 WORD = ir.IntType(64)
@@ -88,14 +88,14 @@ def uniform_at(key: int, counter: int) -> float:
     return float(((random_bits(key, counter) >> 11) | 1) * 2.0**-53 + 0.5)
 
 
-@borrowing
+@inline
 def next_key(stream: Array) -> int:
     stream[1] += 1
     key: int = random_bits(stream[0], stream[1])
     return key
 
 
-@borrowing
+@inline
 def uniform(stream: Array) -> float:
     return uniform_at(next_key(stream), 0)
 
@@ -122,7 +122,7 @@ def _in_layer(bits: int) -> tuple[int, float]:
     return layer, (bits >> 11) * 2.0**-52 * WIDTHS[layer]
 
 
-@kernel
+@jitable
 def _normal_past_core(bits: int) -> float:
     while True:
         layer, deviate = _in_layer(bits)
@@ -148,7 +148,7 @@ def normal_of(bits: int) -> float:
     return deviate if abs(deviate) < WIDTHS[layer + 1] else _normal_past_core(bits)
 
 
-@kernel
+@jitable
 def gamma_of(key: int, shape: float) -> float:
     """A gamma variate of unit scale, by Marsaglia and Tsang's method."""
     boost = 1.0
@@ -171,11 +171,11 @@ def gamma_of(key: int, shape: float) -> float:
             return centre * cube * boost
 
 
-@borrowing
+@inline
 def normal(stream: Array) -> float:
     return normal_of(next_key(stream))
 
 
-@borrowing
+@inline
 def gamma(stream: Array, shape: float) -> float:
     return gamma_of(next_key(stream), shape)

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from srpm.arrays import Float32
-from srpm.kernels.jit import borrowing, gil_kernel, jitable, kernel
+from srpm.kernels.borrowing import borrowed
+from srpm.kernels.jit import gil_kernel, inline, jitable
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.kernels.quantile import rough_quantile
 
@@ -45,7 +46,7 @@ def choose_landmarks(template: Float32, variance: Float32) -> Float32:
     return np.stack(fields, axis=1).astype(np.float32)
 
 
-@borrowing
+@inline
 def _sample(plane: Float32, point: complex) -> float:
     """Bilinear, counted from the middle of the plane; NaN outside it."""
     rows, columns = plane.shape
@@ -58,7 +59,7 @@ def _sample(plane: Float32, point: complex) -> float:
     return float(upper + (row - y) * (lower - upper))
 
 
-@borrowing
+@inline
 def _sample_softly(plane: Float32, point: complex) -> float:
     """By the B-spline. Bilinear blur varies with the fraction, which would bias the motion."""
     rows, columns = plane.shape
@@ -69,9 +70,8 @@ def _sample_softly(plane: Float32, point: complex) -> float:
     across = _spline_weights(np.float32(column - x))
     total = np.float32(0)
     for step, weight in enumerate(_spline_weights(np.float32(row - y))):
-        taps = plane[y - 1 + step, x - 1 :]
         for tap in range(4):
-            total += weight * across[tap] * taps[tap]
+            total += weight * across[tap] * plane[y - 1 + step, x - 1 + tap]
     return float(total)
 
 
@@ -81,7 +81,7 @@ def agreement(plane: Float32, landmarks: Float32, rotation: complex, shift: comp
 
     Light does not affect it, and it falls in proportion to the share of the scene that differs.
     """
-    total, seen = 0.0, 0
+    plane, total, seen = borrowed(plane), 0.0, 0
     for mark in landmarks[::3]:
         point = rotation * complex(mark[COLUMN], mark[ROW]) + shift
         across = _sample(plane, point + rotation) - _sample(plane, point - rotation)
@@ -103,7 +103,7 @@ def visibility(landmarks: Float32, rotation: complex, shift: complex) -> float:
     return total / max(len(landmarks), 1)
 
 
-@kernel
+@jitable
 def _spread(values: Float32, weights: Float32) -> tuple[float, float]:
     total, first, second = 1e-100, 0.0, 0.0
     for i in range(values.size):
@@ -124,6 +124,7 @@ def refine(
     precision: float,
 ) -> tuple[complex, complex]:
     """Inverse-compositional Lucas-Kanade with gain and offset free, and outliers weighed down."""
+    plane, landmarks = borrowed(plane), borrowed(landmarks)
     count, radius = len(landmarks), max(plane.shape) / 2
     design = np.empty((6, count), np.float32)
     for i, mark in enumerate(landmarks):

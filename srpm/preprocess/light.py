@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from srpm.arrays import Array, Float32, Float64
-from srpm.kernels.jit import gil_kernel, kernel
+from srpm.kernels.jit import gil_kernel, jitable, kernel
 from srpm.kernels.least_squares import normal_equations, solve_symmetric
 from srpm.kernels.pooling import cell_means
 from srpm.kernels.quantile import rough_quantile
@@ -28,7 +28,7 @@ GAIN_AND_OFFSET, SHADING = 2, 7
 OFFSET, GAIN = 0, 1
 
 
-@kernel
+@jitable
 def _misfits(designs: Float32, cells: Float32, terms: Float64, scales: Float32) -> Float32:
     """Each cell's root mean square over channels."""
     channels, count = cells.shape

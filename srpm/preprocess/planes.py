@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from srpm.arrays import Array, Float32
-from srpm.kernels.jit import borrowing, kernel
+from srpm.kernels.jit import inline, kernel
 from srpm.layout import to_planes
 
 
-@borrowing
+@inline
 def _spread_row(sums: Array, binning: int, planes: Float32, y: int) -> None:
     channels, weight = len(planes), np.float32(1 / (binning * binning))
     # Only with constant strides do the loops vectorise, so the usual cameras get their own.

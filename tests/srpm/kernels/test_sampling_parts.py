@@ -98,8 +98,9 @@ def test_gaussians_are_drawn_from_the_niw(dimensions):
     belief = random_belief(generator, dimensions)
     mixture = mixture_of(belief, 20_000)
     stream, work = random.new_stream(0), np.empty((dimensions + 2, dimensions + 2))
+    draw = numba.njit(draw_gaussian)
     for cluster in range(20_000):
-        draw_gaussian(mixture.intensity, cluster, stream, work)
+        draw(mixture.intensity, cluster, stream, work)
     shift, root = np.split(mixture.intensity.whitening.astype(float), [1], axis=2)
     direction = generator.normal(size=dimensions)
     ratio = direction @ np.linalg.inv(belief.scale) @ direction

@@ -1,5 +1,6 @@
 import itertools
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -14,6 +15,8 @@ from tests.naive.lattices import autonormal_weights
 from tests.naive.monte_carlo import AGREES, DISAGREES, discrepancy, with_planted_error
 
 NEAR_EDGES = np.array([[0.02, 0.97]])
+
+truncated_quantile = numba.njit(kernels.truncated_quantile)
 
 
 def error_of(draws, observed, beta, kappa, bins):
@@ -121,7 +124,7 @@ def test_a_block_that_succeeds_sends_every_state_to_the_same_image():
 @given(st.floats(-0.5, 1.5), st.floats(0.02, 5), st.floats(1e-6, 1 - 1e-6))
 def test_the_quantile_is_scipys(mean, deviation, chance):
     exact = stats.truncnorm(-mean / deviation, (1 - mean) / deviation, mean, deviation).ppf(chance)
-    assert kernels.truncated_quantile(mean, deviation, chance) == pytest.approx(exact, abs=1e-8)
+    assert truncated_quantile(mean, deviation, chance) == pytest.approx(exact, abs=1e-8)
 
 
 def test_nan_pixels_are_out_of_the_graph():
