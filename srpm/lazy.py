@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -53,13 +53,19 @@ def map_in_order(
         yield from map(work, items)
         return
     with ThreadPoolExecutor(threads) as pool:
-        ahead: deque[Future[Made]] = deque()
-        for item in items:
-            ahead.append(pool.submit(work, item))
-            if len(ahead) >= 2 * threads:
-                yield ahead.popleft().result()
-        while ahead:
+        yield from in_order(pool, work, items, 2 * threads)
+
+
+def in_order(
+    pool: Executor, work: Callable[[Item], Made], items: Iterable[Item], most_ahead: int
+) -> Iterator[Made]:
+    ahead: deque[Future[Made]] = deque()
+    for item in items:
+        ahead.append(pool.submit(work, item))
+        if len(ahead) >= most_ahead:
             yield ahead.popleft().result()
+    while ahead:
+        yield ahead.popleft().result()
 
 
 def spread(items: Sequence[Item], most: int) -> list[Item]:

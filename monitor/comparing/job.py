@@ -3,8 +3,8 @@
 import heapq
 import json
 import os.path
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -15,16 +15,19 @@ from monitor.charts import ChartSettings, set_limits, verdict_of
 from monitor.cli.progress import progress_bar
 from monitor.cli.terminal import printable, tell
 from monitor.comparing.evaluation import RATES, Evaluation, Judged
+from monitor.comparing.forking import map_forked, may_fork
 from monitor.comparing.lines import HEADING, json_line, table_line
 from monitor.comparing.maps import map_names, write_maps
 from monitor.comparing.stored import is_stored, load_stored
 from monitor.comparing.timing import kernel_clock
+from monitor.config.models import usable_cores
 from monitor.errors import FrameRejectedError, UnusableBaselineError, UserError
 from monitor.images import Image, ReadSettings, list_frames, open_scene, read_image
 from monitor.judging.scene_learning import Opener
 from monitor.pipeline import Baseline, analyse, has_tiles, learn
+from monitor.processes import is_small
 from monitor.settings import GROUND_PRESETS, AnalysisSettings
-from monitor.warm_up import compile_ahead
+from monitor.warm_up import compile_ahead, warm_up
 from srpm.lazy import Mapped, map_in_order
 from srpm.noise.pair import PAIR_SCORES
 from srpm.published.reference import PublishedReference
@@ -141,7 +144,7 @@ def _judge(
     # The threads go to the tiles of a large scene, and otherwise to the images.
     tiled = has_tiles(baseline)
 
-    def score(progress: Callable[[float], None], index: int) -> Analysis | UserError:
+    def score(index: int) -> Analysis | UserError:
         def advance(share: float) -> None:
             if tiled:
                 progress((index + share) / len(paths))
@@ -162,9 +165,14 @@ def _judge(
             write_maps(stems[index], image, analysis)
         return analysis
 
-    with progress_bar("Comparing") as progress, kernel_clock() as clock:
-        threads = 1 if tiled else job.threads
-        outcomes = map_in_order(partial(score, progress), range(len(paths)), threads)
+    with kernel_clock() as clock, ExitStack() as stack:
+        outcomes = map_in_order(score, range(len(paths)), 1 if tiled else job.threads)
+        if is_small(baseline) and may_fork(len(paths), job.threads):
+            warm_up()
+            forked = map_forked(score, len(paths), min(job.threads, usable_cores()))
+            # They are copied before the bar starts its thread.
+            outcomes = chain([next(forked)], stack.enter_context(closing(forked)))
+        progress = stack.enter_context(progress_bar("Comparing"))
         for index, outcome in enumerate(outcomes):
             progress((index + 1) / len(paths))
             if isinstance(outcome, UserError):
