@@ -59,13 +59,19 @@ def map_in_order(
 def in_order(
     pool: Executor, work: Callable[[Item], Made], items: Iterable[Item], most_ahead: int
 ) -> Iterator[Made]:
-    ahead: deque[Future[Made]] = deque()
-    for item in items:
-        ahead.append(pool.submit(work, item))
+    """If `items` raises, so does this, but only after all that came before."""
+    ahead, remaining = deque[Future[Made]](), iter(items)
+    while True:
+        try:
+            ahead.append(pool.submit(work, next(remaining)))
+        except Exception as error:
+            while ahead:
+                yield ahead.popleft().result()
+            if isinstance(error, StopIteration):
+                return
+            raise
         if len(ahead) >= most_ahead:
             yield ahead.popleft().result()
-    while ahead:
-        yield ahead.popleft().result()
 
 
 def spread(items: Sequence[Item], most: int) -> list[Item]:

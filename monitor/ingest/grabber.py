@@ -18,6 +18,7 @@ from monitor.images.names import list_videos
 from monitor.ingest.arrival import MissedError
 from monitor.ingest.inbox import Inbox
 from monitor.logs import stream_log
+from srpm.lazy import map_in_order
 
 if TYPE_CHECKING:
     from monitor.ingest.video import Picture
@@ -25,12 +26,17 @@ if TYPE_CHECKING:
 PROGRESS = ".progress.json"
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.5, 30.0
 FRAMES_AHEAD = 256  # Of the scoring, when reading a file.
+ENCODERS = 2
 SAVING_SECONDS = 1.0
 HEAD_BYTES = 1 << 16  # They tell a video that has grown from another of the same name.
 
 
 class _StoppedError(Exception):
     pass
+
+
+def _with_file(picture: "Picture") -> tuple["Picture", tuple[str, bytes] | None]:
+    return picture, picture.encoded() if picture.frame else None
 
 
 class Grabber:
@@ -146,15 +152,16 @@ class Grabber:
         try:
             with open_video(path) as container:
                 began = path.stat().st_mtime - (container.duration or 0) / 1e6
-                for picture in pictures(container, self._config.frames_per_second):
-                    if picture.number <= own[1]:
-                        continue
+                every = pictures(container, self._config.frames_per_second)
+                new = (picture for picture in every if picture.number > own[1])
+                # Encoding takes as long as decoding, and a file is in no hurry for any one frame.
+                for picture, file in map_in_order(_with_file, new, ENCODERS):
                     self._wait_for_room(FRAMES_AHEAD)
                     stem = f"{name}/{picture.number:06}"
-                    if picture.frame is None:
+                    if file is None:
                         self._drop(stem, "dropped, since it is damaged")
                     else:
-                        self._write(stem, *picture.encoded(), began + picture.seconds)
+                        self._write(stem, *file, began + picture.seconds)
                     own[1] = picture.number
                     if time.monotonic() - saved > SAVING_SECONDS:
                         saved = time.monotonic()

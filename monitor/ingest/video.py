@@ -9,9 +9,12 @@ from typing import NamedTuple
 
 import av
 import cv2
+import numpy as np
+import simplejpeg
 from av.container import InputContainer
 
 from monitor.config.addresses import Address
+from monitor.config.models import usable_cores
 from monitor.errors import FrameRejectedError
 from monitor.images.limits import check_shape
 
@@ -21,12 +24,7 @@ STILL_FORMATS = "mjpeg,image2pipe,jpeg_pipe,png_pipe"
 CAMERA_FORMATS = f"{FILE_FORMATS},rtsp,sdp,rtp,mpjpeg,{STILL_FORMATS}"
 CAMERA_PROTOCOLS = "rtsp,rtsps,rtp,tcp,tls,http,https"
 TIMEOUT_SECONDS = 10.0
-JPEG = [
-    cv2.IMWRITE_JPEG_QUALITY,
-    97,
-    cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
-    cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
-]
+JPEG_QUALITY = 95
 
 
 class Picture(NamedTuple):
@@ -41,9 +39,14 @@ class Picture(NamedTuple):
         form = self.frame.format
         is_grey, is_deep = len(form.components) == 1, form.components[0].bits > 8
         grey, colour = ("gray16le", "bgr48le") if is_deep else ("gray", "bgr24")
-        pixels = self.frame.to_ndarray(format=grey if is_grey and not form.has_palette else colour)
-        suffix, options = (".png", []) if self.lossless or is_deep else (".jpg", JPEG)
-        return suffix, cv2.imencode(suffix, pixels, options)[1].tobytes()
+        layout = grey if is_grey and not form.has_palette else colour
+        pixels = np.ascontiguousarray(self.frame.to_ndarray(format=layout, threads=1))
+        if self.lossless or is_deep:
+            return ".png", cv2.imencode(".png", pixels)[1].tobytes()
+        # Colour is kept as finely as the video has it.
+        sampling = "420" if form.chroma_height(2) == 1 else "444"
+        space = ("GRAY", "Gray") if layout == grey else ("BGR", sampling)
+        return ".jpg", simplejpeg.encode_jpeg(np.atleast_3d(pixels), JPEG_QUALITY, *space)
 
 
 @contextmanager
@@ -76,6 +79,7 @@ def pictures(container: InputContainer, frames_per_second: float | None) -> Iter
     """The first frame in each interval of the video's own time, or every frame."""
     stream, number, last_slot = container.streams.video[0], 0, None
     context, rate = stream.codec_context, float(stream.guessed_rate or 25)
+    context.thread_count = max(usable_cores() // 2, 1)  # The other cores score.
     check_shape((context.height, context.width, 3), 1)
     lossless, start = context.codec.lossless and not context.codec.lossy, None
     for packet in container.demux(stream):
