@@ -4,21 +4,15 @@ python -m benchmarks.speed --data DIR [--only NAME ...] [--peer-python PATH]
 """
 
 import argparse
-import json
-import os
-import subprocess
-import tempfile
-import time
 from itertools import product
 from pathlib import Path
-from unittest.mock import patch
 
 import cv2
 import numpy as np
 
-from benchmarks.datasets import PARTS
+from benchmarks import commands
 from benchmarks.planted import moving_material
-from benchmarks.timing import jpeg_folder, run, seconds_each
+from benchmarks.timing import seconds_each
 from monitor.images import Image, read_image
 from monitor.pipeline import analyse, learn
 from monitor.settings import AnalysisSettings
@@ -95,8 +89,8 @@ def frames(_):
         yield from against_mog2(label, good, cases)
 
 
-def canoe(data):
-    images = [read_image(path) for path in sorted((data / "sequences/canoe/frames").iterdir())]
+def canoe(options):
+    images = [*map(read_image, sorted((options.data / "sequences/canoe/frames").iterdir()))]
     yield from against_mog2(
         "canoe", images[:200], {"in control": images[200:839], "with the canoe": images[900:1000]}
     )
@@ -111,131 +105,7 @@ def material(_):
         )
 
 
-def parts(data, peer_python):
-    """From file to result on one thread, over all of a set's test parts."""
-    for name in PARTS:
-        folder = data / "parts" / name
-        paths = sorted(folder.glob("test/*/*"))
-        start = time.perf_counter()
-        baseline = learn(
-            [read_image(path) for path in sorted(folder.glob("train/good/*"))], AnalysisSettings()
-        )
-        learning = time.perf_counter() - start
-        taken = seconds_each(
-            lambda path, baseline=baseline: analyse(baseline, read_image(path)), paths, 1
-        )
-        peer = ratio = ""
-        if peer_python:
-            command = [peer_python, Path(__file__).with_name("patchcore.py"), folder]
-            unit = float(subprocess.check_output(command).split()[-1])
-            peer, ratio = f"PatchCore {1e3 * unit:.0f} ms", f"1 / {unit / taken:.1f}"
-        yield f"{name}, learned in {learning:.0f} s", f"{1e3 * taken:.1f} ms", peer, ratio
-
-
-def plain_loop(paths):
-    """`imread` and MOG2, with OpenCV on every core."""
-    cv2.setNumThreads(-1)
-    subtractor, start = cv2.createBackgroundSubtractorMOG2(), time.perf_counter()
-    for path in paths:
-        subtractor.apply(cv2.imread(str(path)))
-    cv2.setNumThreads(1)
-    return time.perf_counter() - start
-
-
-def learning(_):
-    for count in (200, 2000):
-        with jpeg_folder(1080, 1920, 200, count) as folder:
-            seconds, megabytes, _ = run("compare", folder, folder / "000000.jpg")
-        yield f"learning {count} frames of 1080p", f"{seconds:.1f} s, {megabytes:.0f} MB", "", ""
-
-
-def daemon_rate(folder):
-    """Frames a second from file to committed row, apart from starting, and the peak megabytes."""
-    count, state = len(list(folder.iterdir())), folder.with_name("state")
-    height, width, _ = read_image(folder / "000000.jpg").values.shape
-    with jpeg_folder(height, width, 200, 200) as good:
-        arguments = ["--baseline", good, "--once", "--state", state, "--port", 0]
-        folder.rename(waiting := folder.with_name("waiting"))
-        folder.mkdir()
-        run("run", folder, *arguments)
-        start_up = run("run", folder, *arguments)[0]
-        folder.rmdir()
-        waiting.rename(folder)
-        time.sleep(5)  # Until the files count as settled.
-        seconds, megabytes, _ = run("run", folder, *arguments)
-    return count / (seconds - start_up), megabytes
-
-
-def sizing(_):
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, [min(cores)])
-    for label, (height, width, channels) in SIZES.items():
-        if channels == 3:
-            with jpeg_folder(height, width, 200, min(10**9 // (height * width), 5000)) as folder:
-                rate, megabytes = daemon_rate(folder)
-            cameras = f"{rate // 5:.0f} cameras at 5 a second, {rate // 25:.0f} at 25"
-            yield f"one core, {label}", f"{rate:.0f} frames/s, {megabytes:.0f} MB", "", cameras
-    os.sched_setaffinity(0, cores)
-
-
-def daemon(data):
-    for label, size, count in (("1080p", (1080, 1920), 2000), ("320 × 240", (240, 320), 10_000)):
-        with jpeg_folder(*size, 200, count) as folder:
-            rate, megabytes = daemon_rate(folder)
-            peer = count / plain_loop(sorted(folder.iterdir()))
-        yield (
-            f"daemon, {label} JPEG",
-            f"{rate:.0f} frames/s, {megabytes:.0f} MB",
-            f"{peer:.0f} frames/s",
-            f"{rate / peer:.2f}",
-        )
-    folder = data / "sequences/canoe/frames"
-    with tempfile.TemporaryDirectory() as state:
-        seconds = run(
-            "run", folder, "--baseline-frames", 200, "--once", "--state", state, "--port", 0
-        )[0]
-    unit = plain_loop(sorted(folder.iterdir()))
-    yield (
-        "daemon, all of canoe, with start and fit",
-        f"{seconds:.1f} s",
-        f"{unit:.1f} s",
-        f"{seconds / unit:.1f}",
-    )
-
-
-def start_up(_):
-    yield "--help", f"{min(run('--help')[0] for _ in range(5)):.2f} s", "", ""
-    with jpeg_folder(240, 320, 21, 21) as folder:
-        for label, reference in (("one image", folder / "000000.jpg"), ("21 images", folder)):
-            runs = [run("compare", reference, folder / "000001.jpg", "--json") for _ in range(3)]
-            assert json.loads(runs[0][2])["status"] == "scored"
-            yield f"compare with {label}, from start to exit", f"{min(runs)[0]:.2f} s", "", ""
-        with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
-            state = ["--state", Path(cache, "state"), "--port", 0]
-            seconds = run("run", folder, "--baseline-frames", 20, "--once", *state)[0]
-        yield "the daemon's first run, which compiles", f"{seconds:.0f} s", "", ""
-        for _ in range(2):
-            with tempfile.TemporaryDirectory() as empty:
-                state = ["--state", empty, "--port", 0]
-                seconds = run("run", folder, "--baseline-frames", 20, "--once", *state)[0]
-        yield "the daemon learns 20 frames, scores one and exits", f"{seconds:.1f} s", "", ""
-
-
-def restoring(_):
-    for label, size in (("320 × 240", (240, 320)), ("1920 × 1080", (1080, 1920))):
-        noisy = LineCamera(Conditions(*size, channels=3, noise=12)).shoot().values
-        with tempfile.TemporaryDirectory() as folder:
-            cv2.imwrite(source := f"{folder}/noisy.png", noisy)
-            seconds, megabytes, _ = min(
-                run("restore", source, f"{folder}/out.png") for _ in range(2)
-            )
-        yield f"restore, colour {label}", f"{seconds:.1f} s, {megabytes:.0f} MB", "", ""
-
-
-STUDIES = {
-    study.__name__: study
-    for study in (frames, canoe, material, parts, learning, daemon, sizing, start_up, restoring)
-}
+STUDIES = {study.__name__: study for study in (frames, canoe, material, *commands.STUDIES)}
 
 
 def main():
@@ -247,8 +117,7 @@ def main():
     cv2.setNumThreads(1)
     print("| Work | srpm-monitor | Peer | Ratio |\n|---|---|---|---|")
     for name in arguments.only:
-        peer = [arguments.peer_python] if name == "parts" else []
-        for row in STUDIES[name](arguments.data, *peer):
+        for row in STUDIES[name](arguments):
             print(f"| {' | '.join(row)} |", flush=True)
 
 

@@ -20,11 +20,15 @@ def transform(matrix: Float32, points: Float32) -> Float32:
     for at in range(0, count, LANES):
         for column in range(dimensions):
             store(block, column, read(points, column * count + at, count - at))
-        for row in range(len(matrix)):
-            total = fill(matrix[row, 0])
+        for row in range(0, len(matrix), 2):  # Two at a time, or each sum would wait for itself.
+            other = min(row + 1, len(matrix) - 1)
+            first, second = fill(matrix[row, 0]), fill(matrix[other, 0])
             for column in range(dimensions):
-                total += matrix[row, column + 1] * load(block, column)
-            write(mapped, row * count + at, count - at, total)
+                values = load(block, column)
+                first += matrix[row, column + 1] * values
+                second += matrix[other, column + 1] * values
+            write(mapped, row * count + at, count - at, first)
+            write(mapped, other * count + at, count - at, second)
     return mapped
 
 

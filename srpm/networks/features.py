@@ -14,14 +14,20 @@ SIDE_MULTIPLE = 32  # The deepest stage's stride.
 _BUILDING = threading.Lock()
 
 
+def is_transformer(config: dict[str, Any]) -> bool:
+    return config.get("model_type") == "dinov2"
+
+
 def extract(backbone: str, picture: Float32) -> list[Float32]:
     """The fine and the coarse features, (channels, 1, rows, columns), of standardised RGB planes.
 
     The fine ones are the early stages, averaged over 3 × 3 sites. The coarse ones are all stages,
     plus that average of them.
     """
+    # One convolutional network serves every size. A transformer's positions depend on it.
+    size = picture.shape[1:] if is_transformer(find_weights(backbone).config) else (0, 0)
     with _BUILDING:
-        session = _session(backbone, picture.shape[1:])
+        session = _session(backbone, size)
     maps = session.run(None, {session.get_inputs()[0].name: picture[None]})
     return [each[0][:, None] for each in maps]
 
@@ -38,8 +44,7 @@ def _session(backbone: str, size: tuple[int, int]) -> Any:
         if own < stride:
             cell = [stride // own] * 2
             return graph.add("AveragePool", values, kernel_shape=cell, strides=cell)
-        grid = size[0] // stride, size[1] // stride
-        return values if own == stride else graph.resize(values, grid)
+        return values if own == stride else graph.enlarge(values, own // stride)
 
     def around(values: str) -> str:
         return graph.add("AveragePool", values, kernel_shape=[3, 3], pads=[1] * 4)

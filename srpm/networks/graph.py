@@ -46,11 +46,14 @@ class Graph:
         sizes = np.array(size)
         return self.add("Resize", values, "", "", sizes, mode=mode, axes=[2, 3])
 
+    def enlarge(self, values: str, factor: int) -> str:
+        return self.add("Resize", values, "", np.array([1.0, 1.0, factor, factor]), mode="linear")
+
     def serialised(self, outputs: list[str]) -> bytes:
         graph = helper.make_graph(
             self._nodes,
             "backbone",
-            [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, [1, 3, *self.size])],
+            [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, [1, 3, "rows", "columns"])],
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
             self._constants,
         )

@@ -172,3 +172,11 @@ def test_an_accepted_mark_passes_on_other_parts_and_cracks_still_fail():
         "pass"
     ] * 5
     assert accepted.compare(disc(("/", (85, 90)))).verdict == "fail"
+
+
+def test_frames_of_every_shape_share_one_copy_of_the_network():
+    features._session.cache_clear()
+    for size in (64, 96), (128, 32):
+        fine, coarse = features.extract(DEFAULT_BACKBONE, np.zeros((3, *size), np.float32))
+        assert (fine.shape[2] * 8, coarse.shape[3] * 16) == size
+    assert features._session.cache_info().currsize == 1

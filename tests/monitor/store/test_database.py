@@ -18,7 +18,7 @@ from monitor.errors import UserError
 from monitor.store import blobs, retention, streams, tables
 from monitor.store.columns import disk_path, stored_path
 from monitor.store.database import Store, StoreError, database_url
-from monitor.store.frames import change_frame, recent_frames
+from monitor.store.frames import change_frame, files_with, recent_frames, record_files
 from monitor.store.streams import Lease, LeaseEndedError
 from tests.monitor.daemon.rig import QUICK, Rig
 
@@ -149,3 +149,17 @@ def test_a_restored_backup_carries_on_in_either_database(postgres_rig):
         last.cli("backup", file)
     with pytest.raises(UserError, match="not a backup"):
         last.cli("backup", "--restore", first.folder / "frame_1.png")
+
+
+def test_finding_a_moved_file_does_not_go_through_all_files(rig):
+    rig.run_once()
+    rows = [
+        {"stream_id": 1, "path": f"{at}.png", "signature": 0, "digest": f"{at:x}", "number": at}
+        for at in range(5000)
+    ]
+    with rig.store() as store, store.writing() as connection:
+        record_files(connection, [row | {"modified_at": None} for row in rows])
+        steps = []
+        connection.connection.set_progress_handler(lambda: steps.append(1), 1)
+        assert [file.path for file in files_with(connection, 1, ["ff"], [])] == ["255.png"]
+    assert len(steps) < 500
