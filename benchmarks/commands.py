@@ -135,14 +135,19 @@ def patchcore(options, folder):
 
 
 def parts(options):
-    """Over each set's test parts in turn, of which about half are defective."""
+    """From Python, over all test parts. The commands get a line with one defective part in 20."""
     for name in PARTS:
         folder = options.data / "parts" / name
         good, tested = folder / "train/good", sorted(folder.glob("test/*/*"))
         peer_learning, peer_alone, peer = patchcore(options, folder)
         with tempfile.TemporaryDirectory() as root:
             (waiting := Path(root, "waiting")).mkdir()
-            for index, path in enumerate(islice(cycle(tested), TIMED_PARTS)):
+            kinds = [
+                cycle([each for each in tested if (each.parent.name != "good") == bad])
+                for bad in (False, True)
+            ]
+            for index in range(TIMED_PARTS):
+                path = next(kinds[index % 20 == 19])
                 shutil.copy(path, waiting / f"{index}{path.suffix}")
             learning = min(run("compare", good, tested[0])[0] for _ in range(2))
             watched = daemon_seconds(line := Path(root, "line"), waiting, "--baseline", good)[0]

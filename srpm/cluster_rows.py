@@ -28,9 +28,8 @@ class ClusterRow:
 
 
 def to_rows(tile: Array, size: Float64, location: Niw, intensity: Niw) -> Iterator[ClusterRow]:
-    columns = [column.tolist() for column in (tile, size, *location, *intensity)]
-    for index, fields in enumerate(zip(*columns, strict=True)):
-        yield ClusterRow(index, *fields)
+    for index, fields in enumerate(zip(tile, size, *location, *intensity, strict=True)):
+        yield ClusterRow(index, *(field.tolist() for field in fields))
 
 
 def niw_to_arrays(part: str, niw: Niw) -> dict[str, Array]:

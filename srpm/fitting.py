@@ -98,7 +98,10 @@ class Fitting:
         }
         if not self._kept:
             raise BaselineError("no frame lines up with the others")
-        self._prepared = Cached(self._prepare, len(frames), lambda f: f.planes.nbytes, CACHED_BYTES)
+        self._lights: dict[int, float] = {}
+        # A network's features are kept in place of the frames, which it needs only once.
+        room = CACHED_BYTES if self._uses_pixels else 0
+        self._prepared = Cached(self._prepare, len(frames), lambda frame: frame.planes.nbytes, room)
         self.typical = median_frame([self._prepared[at].planes for at in spread(self._kept, 6)])
         self.held_out: list[HeldOut] = []
         if len(self._kept) >= FEWEST_FRAMES:
@@ -117,6 +120,10 @@ class Fitting:
     @property
     def _kept(self) -> list[int]:
         return [index for index in range(len(self._frames)) if index not in self.left_out]
+
+    @property
+    def _uses_pixels(self) -> bool:
+        return self._kind == "material" or not self._uses_network(self._kind)
 
     def _uses_network(self, kind: Kind) -> bool:
         options, (*size, channels) = self._options, self._shape
@@ -173,22 +180,24 @@ class Fitting:
 
     def _prepare(self, index: int) -> Frame:
         planes = self._steps.geometry.to_sites(self._frame(index))
-        return self._steps.prepare(planes, self._motions[index])
+        frame = self._steps.prepare(planes, self._motions[index])
+        self._lights[index] = frame.light
+        return frame
 
     def _learn(self) -> _Fit:
         learned = None
         if self._uses_network(self._kind):
             sample = Mapped(self._prepared.__getitem__, spread(self._kept, 2 * SAMPLED_FRAMES))
-            learned = learn_descriptor(self._options.backbone, sample, self._steps.ceiling)
+            learned = learn_descriptor(
+                self._options.backbone, sample, self._steps.ceiling, self._threads
+            )
         described = Cached(
             lambda index: describe(self._prepared[index], None, learned),
             len(self._frames),
             lambda description: description.nbytes,
             CACHED_BYTES,
         )
-        fit = partial(self._fit, learned, described, with_pixels=True)
-        if learned and self._kind != "material":
-            fit = partial(fit, with_pixels=False)
+        fit = partial(self._fit, learned, described, with_pixels=self._uses_pixels)
         first = fit(self._kept)
         if learned and first.model.pixels and not first.model.scale.is_plain(slice(-1)):
             fit = partial(fit, with_pixels=False)  # Their tail would hide what the network finds.
@@ -241,20 +250,22 @@ class Fitting:
         )
         models = fit_models(pixels, learned, descriptions, passes, self._seed)
 
-        def look(index: int) -> tuple[Peaks, Float32, float, Float32 | None]:
-            description, frame = descriptions[index], self._prepared[index]
+        def measure(index: int) -> tuple[Peaks, Float32 | None, Float32 | None]:
+            description = descriptions[index]
             held = models.get(folds[index], models[None]).distances(description)
             own = None if learned else models[None].distances(without(None, index))
-            return peaks_of(held, own), coarse_view(frame.planes), frame.light, description.places
+            view = coarse_view(self._prepared[index].planes) if is_scene else None
+            return peaks_of(held, own), view, description.places
 
-        seen = (each for _, each in replace(passes, folds=folds).over(look))
-        peaks, views, lights, places = zip(*seen, strict=True)
+        seen = (each for _, each in replace(passes, folds=folds).over(measure))
+        peaks, views, places = zip(*seen, strict=True)
         drift = drift_of(np.array(views), np.array([*folds.values()])) if is_scene else 0.0
         scale, raw, scores = calibrate(
             peaks, np.isin(kept, used), bool(learned), drift > NOTABLE_DRIFT
         )
         if not is_scene or drift > NOTABLE_DRIFT:
             places = (None,) * len(kept)
+        lights = map(self._lights.__getitem__, kept)
         held_out = list(map(HeldOut, kept, folds.values(), scores.tolist(), lights, places))
         return _Fit(replace(models[None], scale=scale), held_out, raw, drift)
 

@@ -36,7 +36,7 @@ def upgrade() -> None:
     for table, columns in added.items():
         for name, kind in columns.items():
             op.add_column(table, sa.Column(name, kind))
-    op.create_index("files_by_digest", "files", ["stream_id", "digest"])
+    op.create_index("files_by_time", "files", ["stream_id", "modified_at", "digest"])
     names = ("status", "score", "p_different", "verdict", "limit")
     frames = sa.table("frames", *map(sa.column, names), sa.column("charts", sa.JSON))
 

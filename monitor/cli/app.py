@@ -1,6 +1,7 @@
 """The `srpm-monitor` command."""
 
 import importlib.metadata
+import os
 import pkgutil
 import sys
 from typing import Annotated
@@ -41,6 +42,8 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    # Frames and tiles are spread over threads already. OpenBLAS reads this when NumPy loads it.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()
     except UserError as error:

@@ -18,8 +18,8 @@ from monitor.store.frames import files_with, recorded_files
 from monitor.store.tables import Record
 
 # Each thread gets about this much work ahead, so that quick frames are handled in batches.
-SECONDS_AHEAD = 0.03
-FEWEST_A_THREAD, MOST_A_THREAD = 5, 32
+SECONDS_AHEAD = 0.1
+FEWEST_A_THREAD, MOST_A_THREAD = 5, 64
 MOST_BYTES = 256 << 20
 
 

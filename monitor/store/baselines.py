@@ -1,6 +1,6 @@
 """Versions of a stream's baseline, and requests for new ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from monitor.store.frames import ORDER, at, in_order
 from monitor.store.ground import drop_spare_tiles, save_tiles
 from monitor.store.streams import change_stream, now, record_action
 from monitor.store.tables import Record, alerts, baselines, frames, requests
+from srpm.cluster_rows import ClusterRow
 
 
 class Member(NamedTuple):
@@ -51,7 +52,7 @@ def acceptances(baseline: Record) -> list[Acceptance]:
 class NewBaseline:
     model: bytes
     picture: bytes  # A JPEG of the typical frame.
-    clusters: list[dict[str, Any]]
+    clusters: Callable[[], Iterator[ClusterRow]]  # As lists, all would take 100 MB at once.
     members: list[Member]
     settings: dict[str, dict[str, Any]]  # Under "reading" and "analysis".
     origin: str
@@ -77,9 +78,12 @@ def save_baseline(connection: Connection, stream_id: int, new: NewBaseline, acto
     row |= {"created_at": now(), "frame_count": len(new.members)}
     connection.execute(insert(baselines), key | row)
     members = [{"rank": rank, **each._asdict()} for rank, each in enumerate(new.members)]
-    for table, rows in ((tables.baseline_frames, members), (tables.clusters, new.clusters)):
-        if rows:
-            connection.execute(insert(table), [key | row for row in rows])
+    if members:
+        connection.execute(insert(tables.baseline_frames), [key | row for row in members])
+    for cluster in new.clusters():
+        row = key | vars(cluster)
+        row["cluster"] = row.pop("index")
+        connection.execute(insert(tables.clusters), row)
     model_shelf(stream_id).put(connection, f"{version}", new.model)
     model_shelf(stream_id).put(connection, f"{version} picture", new.picture)
     save_tiles(connection, stream_id, version, new.tiles)

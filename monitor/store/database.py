@@ -152,8 +152,13 @@ def _server(url: URL) -> str:
 
 
 def _engine(url: URL, **options: Any) -> Engine:
+    encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
+
     def to_json(value: Any) -> str:
-        return json.dumps(finite(value), separators=(",", ":"))
+        try:
+            return encode(value)
+        except ValueError:  # Going through every number first would take several times as long.
+            return encode(finite(value))
 
     return create_engine(url, hide_parameters=True, json_serializer=to_json, **options)
 

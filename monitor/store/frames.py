@@ -4,7 +4,17 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, literal, select, tuple_, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    bindparam,
+    literal,
+    select,
+    tuple_,
+    union_all,
+    update,
+)
 
 from monitor.errors import UserError
 from monitor.store.rows import row_by_id
@@ -21,17 +31,24 @@ _FILES_BY_PATH = select(files).where(
     files.c.stream_id == bindparam("stream_id"), files.c.path.in_(bindparam("paths"))
 )
 # Asked for more than the index holds, SQLite would rather go through all of the stream's files.
-_PATHS_BY_DIGEST = select(files.c.path).where(
-    files.c.stream_id == bindparam("stream_id"), files.c.digest.in_(bindparam("digests"))
+_PATHS_BY_DIGEST = (
+    select(files.c.path)
+    .where(files.c.stream_id == bindparam("stream_id"), files.c.digest.in_(bindparam("digests")))
+    .correlate(None)
 )
 _FILES_BY_DIGEST = (
     select(files)
-    .where(files.c.stream_id == bindparam("stream_id"))
-    .where(files.c.path.in_(_PATHS_BY_DIGEST.correlate(None)))
-    # A frozen camera gives any number of files the same digest.
-    .where(files.c.modified_at.in_(bindparam("times")) | files.c.modified_at.is_(None))
+    .where(
+        files.c.stream_id == bindparam("stream_id"),
+        files.c.path.in_(
+            union_all(
+                _PATHS_BY_DIGEST.where(files.c.modified_at.in_(bindparam("times"))),
+                _PATHS_BY_DIGEST.where(files.c.modified_at.is_(None)),
+            )
+        ),
+    )
     .limit(5000)
-)
+)  # A frozen camera gives any number of files the same digest.
 
 
 def order_of(frame: Record) -> Order:

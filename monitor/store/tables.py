@@ -122,7 +122,7 @@ files = Table(
     Column("digest", Text),
     Column("number", BigInteger, nullable=False),
     Column("modified_at", Moment),
-    Index("files_by_digest", "stream_id", "digest"),
+    Index("files_by_time", "stream_id", "modified_at", "digest"),
     sqlite_with_rowid=False,
 )
 

@@ -19,11 +19,8 @@ from monitor.store.tables import Record
 
 def describe(baseline: Baseline, **provenance: Any) -> NewBaseline:
     """A baseline in the form that is stored."""
-    clusters = [dict(vars(row)) for row in baseline.cluster_rows()]
-    for cluster in clusters:
-        cluster["cluster"] = cluster.pop("index")
     model, picture = baseline.to_bytes(with_tiles=False), jpeg(baseline.picture, LARGE)
-    return NewBaseline(model, picture, clusters, tiles=baseline.tiles, **provenance)
+    return NewBaseline(model, picture, baseline.cluster_rows, tiles=baseline.tiles, **provenance)
 
 
 def stored_baseline(store: Store, stream_id: int, which: int | NewBaseline) -> Baseline:

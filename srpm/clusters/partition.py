@@ -31,15 +31,18 @@ class Partition:
         random: np.random.Generator,
         standardised: bool,
     ) -> None:
-        self._grid, self._points, self._folds = grid, points, folds
+        self._grid, self._points = grid, points
         self._least = LEAST_STANDARDISED if standardised else LEAST_VARIANCE
         self._axes = 2 + (grid[0] > 1)
         count = max(min(most_clusters, len(folds) // POINTS_A_CLUSTER), 1)
-        self._tally(self._k_means(count, not standardised, random))
+        labels = self._k_means(count, not standardised, random)
         for _ in range(SWEEPS):
-            labels, surprise = self.clusters().candidates(points)
+            self._tally(labels, np.zeros_like(folds))
+            shortlist, surprise = self.clusters().candidates(points)
             drawn = (random.gumbel(size=surprise.shape) - surprise / 2).argmax(axis=0)
-            self._tally(np.take_along_axis(labels, drawn[None], 0)[0])
+            labels = np.take_along_axis(shortlist, drawn[None], 0)[0]
+        self._tally(labels, folds)
+        del self._points
 
     def clusters(self, without: int | None = None) -> Clusters:
         """The posteriors given every fold, or all but one."""
@@ -70,16 +73,20 @@ class Partition:
             centres = sums[sizes > 0] / sizes[sizes > 0, None]
         return labels
 
-    def _tally(self, labels: Array) -> None:
+    def _tally(self, labels: Array, folds: Array) -> None:
         """Sums of [1, x][1, x]' by fold and cluster, from which any folds' posteriors follow."""
-        names, folds = np.unique(self._folds, return_inverse=True)
+        names, folds = np.unique(folds, return_inverse=True)
         labels = np.unique(labels, return_inverse=True)[1]
         self._fold_names, count = names.tolist(), labels.max() + 1
         groups = folds * count + labels
-        rows = np.column_stack([np.ones(len(labels)), self._points.T])[np.argsort(groups)]
+        order, side = np.argsort(groups), len(self._points) + 1
         ends = np.cumsum(np.bincount(groups, minlength=len(names) * count))
-        moments = np.array([part.T @ part for part in np.split(rows, ends[:-1])])
-        self._moments: Float64 = moments.reshape(len(names), count, *moments.shape[1:])
+        self._moments: Float64 = np.empty((len(names), count, side, side))
+        for moments, own in zip(
+            self._moments.reshape(-1, side, side), np.split(order, ends[:-1]), strict=True
+        ):
+            part = np.vstack([np.ones(len(own)), self._points.take(own, axis=1)])
+            np.matmul(part, part.T, out=moments)
 
 
 def _posterior(count: Float64, mean: Float64, scatter: Float64, weight: int, least: float) -> Niw:

@@ -98,11 +98,14 @@ class Clusters:
         """`whitening[k] @ [1, s, z]` is standard normal under cluster k."""
         from scipy.linalg.lapack import dtrtri
 
-        matrices, axes = np.zeros((*self._centres.shape, self._centres.shape[1])), self._axes
-        for niw, block in ((self.location, slice(axes)), (self.descriptor, slice(axes, None))):
-            roots = np.linalg.cholesky(niw.covariance)
-            matrices[:, block, block] = [dtrtri(root, lower=1)[0] for root in roots]
-        return np.dstack([-matrices @ self._centres[..., None], matrices]).astype(np.float32)
+        (count, side), axes = self._centres.shape, self._axes
+        whitening = np.zeros((count, side, side + 1), np.float32)
+        for niw, start in (self.location, 0), (self.descriptor, axes):
+            for own, mean, scale, nu in zip(whitening, niw.mean, niw.scale, niw.nu, strict=True):
+                root = dtrtri(np.linalg.cholesky(scale / nu), lower=1)[0]
+                rows = own[start : start + len(mean)]
+                rows[:, 0], rows[:, 1 + start : 1 + start + len(mean)] = -root @ mean, root
+        return whitening
 
     @cached_property
     def _log_volumes(self) -> tuple[Float32, Float32]:

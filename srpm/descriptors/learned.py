@@ -10,6 +10,7 @@ from srpm.arrays import Bools, Float32
 from srpm.errors import BackboneError
 from srpm.filters import blur, box_mean, resize
 from srpm.kernels.linear import transform
+from srpm.lazy import map_in_order
 from srpm.networks.features import COARSE_STRIDE, SIDE_MULTIPLE, extract
 from srpm.networks.weights import find_weights
 from srpm.preprocess.planes import median_frame
@@ -72,7 +73,9 @@ def fuse(fine: Float32, coarse: Float32, valid: Bools) -> Float32:
     return 1 + blur(fused, SMOOTHING, cv2.BORDER_CONSTANT)
 
 
-def learn_descriptor(backbone: str, frames: Sequence[Frame], ceiling: float) -> LearnedDescriptor:
+def learn_descriptor(
+    backbone: str, frames: Sequence[Frame], ceiling: float, threads: int = 1
+) -> LearnedDescriptor:
     """From frames spread over the baseline."""
     typical = median_frame([_at_network_size(frame.planes[:, 0]) for frame in frames])
     values = np.concatenate([frame.planes[:3, :, ::4, ::4].ravel() for frame in frames])
@@ -82,7 +85,9 @@ def learn_descriptor(backbone: str, frames: Sequence[Frame], ceiling: float) -> 
     plain = LearnedDescriptor(backbone, digest, typical, float(black), float(white), [])
     projections = [
         _principal_components(np.hstack([each.reshape(len(each), -1) for each in maps]), most)
-        for *maps, most in zip(*map(plain._features, frames), COMPONENTS, strict=True)
+        for *maps, most in zip(
+            *map_in_order(plain._features, frames, threads), COMPONENTS, strict=True
+        )
     ]
     return replace(plain, projections=projections)
 

@@ -140,6 +140,7 @@ def fit_models(
     """
     partitions = _partitions(descriptions, passes, seed)
     clusters = {key: Layers([each.clusters(key) for each in partitions]) for key in passes.choices}
+    del partitions
     usual = np.ones(0, np.float32)
     if learned:
         sampled = [
