@@ -179,13 +179,19 @@ def streams(options):
             for index, folder in enumerate(sets)
         ]
         (config := Path(root, "config.yaml")).write_text(yaml.safe_dump({"streams": listed}))
-        seconds, megabytes, _ = run("run", config, "--once", "--port", 0)
-    yield (
-        f"{STREAMS} streams of parts learn and score",
-        f"{seconds:.0f} s, {megabytes:.0f} MB",
-        "",
-        "",
-    )
+        arguments = "run", config, "--once", "--state", Path(root, "state")
+        first = run(*arguments)
+        for folder in (Path(stream["folder"]) for stream in listed):
+            shutil.copytree(folder / "good", folder / "later", copy_function=shutil.copy)
+        time.sleep(SETTLING_SECONDS)
+        second = run(*arguments)
+    for label, (seconds, megabytes, _) in ("learn and score", first), ("score", second):
+        yield (
+            f"{STREAMS} streams of parts {label}",
+            f"{seconds:.0f} s, {megabytes:.0f} MB",
+            "",
+            "",
+        )
 
 
 def learning(_):

@@ -1,5 +1,6 @@
 """A frame's p-value: where its score lies among those of held-out good frames."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -54,7 +55,7 @@ class GoodScores:
         score, tail = score / self.margin, self._tail
         if score > tail.start:
             return float(tail.share * (1 + (score - tail.start) / tail.total) ** -tail.frames)
-        above = len(self.scores) - int(np.searchsorted(self.scores, score))
+        above = len(self.scores) - bisect_left(self.scores, score)
         return (above + 1) / (len(self.scores) + 1)
 
     def limit(self, frames_per_false_reject: float) -> float:

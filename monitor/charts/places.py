@@ -102,8 +102,11 @@ class PlacesChart(Chart):
             return Update(memory, None)
         windows = windows_of(self.shape)
         count = len(windows)
-        sums = np.frombuffer(memory, "<f4", 2 * count).reshape(2, count).copy()
-        ages = np.frombuffer(memory, "u1", 3 * count, SUM_BYTES * count).reshape(3, count).copy()
+        kept = bytearray(memory[: WINDOW_BYTES * count])
+        sums, ages = (
+            np.ndarray((2, count), "<f4", kept),
+            np.ndarray((3, count), "u1", kept, SUM_BYTES * count),
+        )
         cells = np.ascontiguousarray(observation.places, np.float32)
         shifts = window_sums(cells, self._grid(self.centres), windows)
         shifts *= np.frombuffer(self.gains, "<f4")
@@ -126,7 +129,7 @@ class PlacesChart(Chart):
             onset = Onset(likeliest, earliest + 1, latest)
             signals.append(Signal(self.name, True, onset, self._place(window)))
             _rest(sums, ages, windows, window)
-        memory = sums.tobytes() + ages.tobytes() + np.array(watches, "<f4").tobytes()
+        memory = bytes(kept) + np.array(watches, "<f4").tobytes()
         value = max([highest, *(self.limit + ENDED - watch.doubt for watch in watches)])
         return Update(memory, Statistic(value, self.limit), signals)
 
