@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from srpm.errors import BackboneError
-from srpm.networks.graph import INPUT, Graph
+from srpm.networks.graph import INPUT, OnnxGraph
 
 Stages = list[tuple[str, int]]
 
@@ -17,7 +17,7 @@ MOBILENET_RELU_STAGES = 3
 TOKEN_STRIDE = 16  # A transformer's picture is scaled so that a patch covers this many pixels.
 
 
-def architecture_of(config: dict[str, Any]) -> Callable[[Graph], Stages]:
+def architecture_of(config: dict[str, Any]) -> Callable[[OnnxGraph], Stages]:
     if config.get("architecture") == "mobilenetv3_large_100":
         return _mobilenet_v3
     if config.get("architecture") in ("resnet18", "resnet34"):
@@ -27,12 +27,12 @@ def architecture_of(config: dict[str, Any]) -> Callable[[Graph], Stages]:
     raise BackboneError("a backbone is timm's MobileNetV3-Large, ResNet-18 or -34, or a DINOv2")
 
 
-def _blocks(graph: Graph, stage: str) -> list[str]:
+def _blocks(graph: OnnxGraph, stage: str) -> list[str]:
     names = (f"{stage}.{block}" for block in count())
     return list(takewhile(lambda name: f"{name}.bn1.weight" in graph.tensors, names))
 
 
-def _mobilenet_v3(graph: Graph) -> Stages:
+def _mobilenet_v3(graph: OnnxGraph) -> Stages:
     def hard_sigmoid(values: str) -> str:
         return graph.add("HardSigmoid", values, alpha=1 / 6)
 
@@ -63,7 +63,7 @@ def _mobilenet_v3(graph: Graph) -> Stages:
     return stages[1:]
 
 
-def _resnet(graph: Graph) -> Stages:
+def _resnet(graph: OnnxGraph) -> Stages:
     values = graph.add("Relu", graph.convolve(INPUT, "conv1", "bn1", 2))
     values = graph.add("MaxPool", values, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     stages = []
@@ -79,7 +79,7 @@ def _resnet(graph: Graph) -> Stages:
     return stages
 
 
-def _dinov2(graph: Graph, config: dict[str, Any]) -> Stages:
+def _dinov2(graph: OnnxGraph, config: dict[str, Any]) -> Stages:
     """The tokens after a quarter, a half and three quarters of the layers."""
     tensors, heads, width = graph.tensors, config["num_attention_heads"], config["hidden_size"]
     patch, layers = config["patch_size"], config["num_hidden_layers"]

@@ -14,10 +14,6 @@ SIDE_MULTIPLE = 32  # The deepest stage's stride.
 _BUILDING = threading.Lock()
 
 
-def is_transformer(config: dict[str, Any]) -> bool:
-    return config.get("model_type") == "dinov2"
-
-
 def extract(backbone: str, picture: Float32) -> list[Float32]:
     """The fine and the coarse features, (channels, 1, rows, columns), of standardised RGB planes.
 
@@ -25,7 +21,7 @@ def extract(backbone: str, picture: Float32) -> list[Float32]:
     plus that average of them.
     """
     # One convolutional network serves every size. A transformer's positions depend on it.
-    size = picture.shape[1:] if is_transformer(find_weights(backbone).config) else (0, 0)
+    size = picture.shape[1:] if find_weights(backbone).is_transformer else (0, 0)
     with _BUILDING:
         session = _session(backbone, size)
     maps = session.run(None, {session.get_inputs()[0].name: picture[None]})
@@ -37,7 +33,7 @@ def _session(backbone: str, size: tuple[int, int]) -> Any:
     import onnxruntime
 
     from srpm.networks.architectures import architecture_of
-    from srpm.networks.graph import Graph
+    from srpm.networks.graph import OnnxGraph
 
     def at_stride(stage: tuple[str, int], stride: int) -> str:
         values, own = stage
@@ -50,7 +46,7 @@ def _session(backbone: str, size: tuple[int, int]) -> Any:
         return graph.add("AveragePool", values, kernel_shape=[3, 3], pads=[1] * 4)
 
     weights = find_weights(backbone)
-    forward, graph = architecture_of(weights.config), Graph(weights.tensors(), size)
+    forward, graph = architecture_of(weights.config), OnnxGraph(weights.tensors(), size)
     try:
         stages = forward(graph)
     except KeyError as error:

@@ -12,11 +12,11 @@ INPUT = "picture"
 BATCH_NORM_EPSILON = 1e-5  # PyTorch's, which timm's checkpoints were trained with.
 
 
-class Graph:
+class OnnxGraph:
     """Each method adds nodes and returns the name of their output."""
 
     def __init__(self, tensors: dict[str, Array], size: tuple[int, int]) -> None:
-        self.tensors, self.size = tensors, size
+        self.tensors, self.size = tensors, size  # Only a transformer is built for one size.
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
 

@@ -27,6 +27,10 @@ class Weights:
     path: Path
     digest: str
 
+    @property
+    def is_transformer(self) -> bool:
+        return self.config.get("model_type") == "dinov2"
+
     def tensors(self) -> dict[str, Array]:
         """From safetensors alone, which cannot hold code."""
         from safetensors import SafetensorError
