@@ -134,10 +134,11 @@ def _amplitudes(residuals: Float32, sigma: float, least_energy: float) -> Float3
     # One factor for a site and its neighbours keeps a blurred edge where it is.
     shrink = (1 + dilate(squares, EDGE_REACH) / knee) ** power
     usual = (channels - 0.4) ** 0.5 * (1 + channels / knee) ** power  # Of Gaussian residuals.
-    total = np.maximum(blur(np.sqrt(squares) * shrink, sigma) - usual, least_energy + 1) ** 2
-    for each in residuals * shrink:
-        total += np.square(blur(each, sigma))
-    return np.asarray(np.sqrt(total))
+    blurred = np.array(
+        [blur(each, sigma) for each in np.concatenate([np.sqrt(squares)[None], residuals]) * shrink]
+    )
+    np.maximum(blurred[0] - usual, least_energy + 1, out=blurred[0])
+    return np.asarray(np.sqrt(np.einsum("i...,i...", blurred, blurred)))
 
 
 def failing_areas(scores: Float32, limit: float, gate: float) -> Bools:

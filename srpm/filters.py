@@ -17,8 +17,8 @@ def _separable(
     values: Array, flat: Callable[[Array], Array], deep: Callable[[Array], Array]
 ) -> Float32:
     if len(values) == 1:
-        done = flat(values[0])
-        return done.reshape(1, *done.shape[:2], *values.shape[3:])
+        done = flat(values[0])[None]
+        return done if done.ndim == values.ndim else done[..., None]  # OpenCV drops a lone channel.
     slices = np.stack([flat(plane) for plane in values])
     return deep(slices.reshape(len(slices), -1)).reshape(-1, *slices.shape[1:3], *values.shape[3:])
 
@@ -66,12 +66,16 @@ def _gaussian(sigma: float) -> Float32:
 
 def dilate(values: Array, reach: int) -> Array:
     """The largest value within `reach` sites along each axis."""
-    side = 2 * reach + 1
     return _separable(
         values,
-        lambda plane: cv2.dilate(plane, np.ones((side, side), np.uint8)),
-        lambda lines: cv2.dilate(lines, np.ones((side, 1), np.uint8)),
+        lambda plane: cv2.dilate(plane, _square(reach)),
+        lambda lines: cv2.dilate(lines, _square(reach)[:, :1]),
     )
+
+
+@lru_cache(maxsize=16)
+def _square(reach: int) -> Array:
+    return np.ones((2 * reach + 1, 2 * reach + 1), np.uint8)
 
 
 def label(mask: Array) -> Array:

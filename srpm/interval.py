@@ -19,8 +19,8 @@ LEAST_ERROR = 0.22
 
 def rim_of(changed: Bools, blur: float) -> float:
     """How many sites lie within `blur` of the outline, on one side of it."""
-    faces = sum(np.count_nonzero(np.diff(changed, axis=axis)) for axis in range(3))
-    return float(faces * blur)
+    lines = changed, changed.swapaxes(0, 1), changed.swapaxes(0, 2)
+    return float(sum(np.count_nonzero(each[1:] != each[:-1]) for each in lines) * blur)
 
 
 def rim_term(psi: float, rim: float) -> float:

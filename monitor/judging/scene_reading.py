@@ -19,6 +19,8 @@ def on_reference(pixels: Pixels, expected: tuple[int, ...], grid: Grid | None) -
         read = warped(read, pixels.grid, shape[:-1], grid)
     elif shape != expected:
         reason = f"it is {describe_shape(shape)}; the reference is {describe_shape(expected)}"
+        if shape[-1] == 1 < expected[-1]:
+            reason += ". If it is a scene's cloud mask, name such files with cloud_mask"
         raise FrameRejectedError(reason, "wrong_shape")
     return lambda window: pixels_of(read(window))
 

@@ -1,6 +1,7 @@
 """From the model's result to the numbers that users and charts see."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from monitor.observation import Observation, Reading, Spot, Vitals
 from monitor.settings import AnalysisSettings, Box
 from srpm.kernels.components import components
 from srpm.published.comparison import PSI_STAR
-from srpm.result import LEAST_VALID_SHARE, Change, Result
+from srpm.result import LEAST_VALID_SHARE, Result
 
 MOST_REGIONS = 200
 
@@ -40,7 +41,7 @@ def summarise(
         regions={name: reading for name, reading in readings.items() if reading},
         places=result.places,
         light=result.light,
-        spots=tuple(_spot(result, change, regions, size) for change in result.changes),
+        spots=tuple(_spots(result, regions, size)) if result.changes else (),
     )
     low, high = result.interval
     return Analysis(
@@ -63,17 +64,19 @@ def summarise(
     )
 
 
-def _spot(
-    result: Result, change: Change, regions: dict[str, PlacedRegion], size: tuple[int, ...]
-) -> Spot:
-    """Its box is on the frame, and named regions are on the reference."""
-    top, left, bottom, right = change.box
-    names = tuple(name for name, region in regions.items() if region.meets(change.box))
+def _spots(
+    result: Result, regions: dict[str, PlacedRegion], size: tuple[int, ...]
+) -> Iterator[Spot]:
+    """Their boxes are on the frame, and named regions are on the reference."""
     (rows, columns), (height, width) = result.sites.geometry.grid[1:], size[-2:]
-    sides = [top * rows, bottom * rows, left * columns, right * columns]
-    x, y, across, down = _box_in_frame(result, sides, size)
-    box = x / width, y / height, (x + across) / width, (y + down) / height
-    return Spot(box, change.score, names)
+    box_in_frame = _box_finder(result, size)
+    for extent, score in result.changes:
+        top, left, bottom, right = extent
+        x, y, across, down = box_in_frame(
+            (top * rows, bottom * rows, left * columns, right * columns)
+        )
+        box = x / width, y / height, (x + across) / width, (y + down) / height
+        yield Spot(box, score, tuple(name for name, each in regions.items() if each.meets(extent)))
 
 
 def _reading(result: Result, region: PlacedRegion) -> Reading | None:
@@ -93,11 +96,12 @@ def _changed_regions(result: Result, size: tuple[int, ...]) -> list[ChangedRegio
     probability, scores = result.sites.probability, result.evidence.highest
     counts, edges = components(probability > 0.5)
     largest = np.argsort(-counts, kind="stable")[:MOST_REGIONS]
+    box_in_frame = _box_finder(result, size)
     pixels_per_site = math.prod(size) / probability.size
     cells = edges[largest] * np.repeat(np.divide(scores.shape[1:], probability.shape[1:]), 2)
     return [
         ChangedRegion(
-            _box_in_frame(result, sides, size),
+            box_in_frame(sides),
             max(round(count * pixels_per_site), 1),
             float(scores[:, int(top) : math.ceil(bottom), int(left) : math.ceil(right)].max()),
         )
@@ -107,17 +111,22 @@ def _changed_regions(result: Result, size: tuple[int, ...]) -> list[ChangedRegio
     ]
 
 
-def _box_in_frame(result: Result, sides: list[float], size: tuple[int, ...]) -> Box:
+def _box_finder(result: Result, size: tuple[int, ...]) -> Callable[[Sequence[float]], Box]:
+    """From top, bottom, left and right in the reference's sites to a box in the frame's pixels."""
     (rows, columns), (height, width) = result.sites.geometry.grid[1:], size[-2:]
     (rotation, shift), middle = result.sites.motion, complex(columns, rows) / 2
-    top, bottom, left, right = sides
-    # The centre moves with the frame, and the half sides grow as the box is rotated.
-    centre = rotation * (complex(left + right, top + bottom) / 2 - middle) + shift + middle
     cosine, sine = abs(rotation.real) / 2, abs(rotation.imag) / 2
-    across, down = right - left, bottom - top
-    x, wide = _span(centre.real, cosine * across + sine * down, width, columns)
-    y, high = _span(centre.imag, sine * across + cosine * down, height, rows)
-    return x, y, wide, high
+
+    def box_in_frame(sides: Sequence[float]) -> Box:
+        top, bottom, left, right = sides
+        # The centre moves with the frame, and the half sides grow as the box is rotated.
+        centre = rotation * (complex(left + right, top + bottom) / 2 - middle) + shift + middle
+        across, down = right - left, bottom - top
+        x, wide = _span(centre.real, cosine * across + sine * down, width, columns)
+        y, high = _span(centre.imag, sine * across + cosine * down, height, rows)
+        return x, y, wide, high
+
+    return box_in_frame
 
 
 def _span(centre: float, reach: float, pixels: int, sites: int) -> tuple[int, int]:

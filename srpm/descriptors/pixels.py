@@ -105,8 +105,11 @@ class Residuals:
         (mean, gain), inflation = self.standard, self._inflation(planes)
 
         def in_box(box: tuple[slice, ...]) -> Float32:
-            offsets = rotated(planes[:, *box], self.rotation) - mean[:, *box]
-            return np.asarray(offsets * gain[:, *box] * (1 / inflation))
+            part = (slice(None), *box)
+            residuals = rotated(planes[part], self.rotation)
+            residuals -= mean[part]
+            residuals *= gain[part] if inflation == 1 else gain[part] / inflation
+            return residuals
 
         return in_box
 

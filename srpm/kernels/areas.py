@@ -70,15 +70,18 @@ def bounds_of(labels: Array, chosen: Bools, count: int) -> Array:
     depth, rows, columns = labels.shape
     for z in range(depth):
         for y in range(rows):
-            line, marks = labels[z, y], chosen[z, y]
+            line, marks, any_marked = labels[z, y], chosen[z, y], False
             for x in range(columns):
+                any_marked |= marks[x]
+            for x in range(columns if any_marked else 0):
                 if marks[x]:
-                    box = bounds[line[x]]
-                    if not box[0, 1]:
-                        box[0, 0], box[1, 0], box[2, 0] = z, y, x
-                    box[1, 0], box[2, 0] = min(box[1, 0], y), min(box[2, 0], x)
-                    box[0, 1], box[1, 1] = z + 1, max(box[1, 1], y + 1)
-                    box[2, 1] = max(box[2, 1], x + 1)
+                    own = line[x]
+                    if not bounds[own, 0, 1]:
+                        bounds[own, 0, 0], bounds[own, 1, 0], bounds[own, 2, 0] = z, y, x
+                    bounds[own, 0, 1] = z + 1
+                    for axis, at in (1, y), (2, x):
+                        bounds[own, axis, 0] = min(bounds[own, axis, 0], at)
+                        bounds[own, axis, 1] = max(bounds[own, axis, 1], at + 1)
     return bounds
 
 
